@@ -8,10 +8,8 @@ from deap_gpso.algorithms.baselines import (
     eaMutationSearch,
     eaRandomSearch,
 )
-from deap_gpso.algorithms.dask_map import DaskMap
 from deap_gpso.algorithms.edda import initEDDA
 from deap_gpso.algorithms.gpso import eaGPSO
-from deap_gpso.algorithms.swarm import Swarm
 from deap_gpso.operators.convex import cxConvex
 from deap_gpso.operators.crossover import (
     cxCommonOnePoint,
@@ -29,6 +27,8 @@ from deap_gpso.operators.semantic import (
     mutMix,
     semantic_primitives,
 )
+from deap_gpso.runs.dask_map import DaskMap
+from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.region import common_region, hyperschema
 from deap_gpso.trees.text import parse_tree
 

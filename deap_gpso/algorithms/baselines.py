@@ -6,10 +6,10 @@ from typing import Any
 
 from deap import algorithms, base, tools
 
-from deap_gpso.algorithms import checks
-from deap_gpso.algorithms.journal import Journal
-from deap_gpso.algorithms.scoring import admit, rank, score
+from deap_gpso import checks
 from deap_gpso.operators.distance import shd
+from deap_gpso.runs.journal import Journal
+from deap_gpso.scoring import admit, rank, score
 from deap_gpso.trees.geometry import Individual
 
 Population = list[Individual]

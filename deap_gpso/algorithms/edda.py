@@ -13,8 +13,7 @@ from typing import Any
 
 from deap import algorithms, base, gp, tools
 
-from deap_gpso.algorithms.checks import check_count
-from deap_gpso.algorithms.settings import limit_height
+from deap_gpso.checks import check_count
 from deap_gpso.operators.semantic import (
     DEFAULT_STEP,
     Expr,
@@ -23,6 +22,7 @@ from deap_gpso.operators.semantic import (
     mutGeometricSemantic,
 )
 from deap_gpso.randomness import random_state_kept, reduce_generator, seed_generators
+from deap_gpso.swarm.settings import limit_height
 
 Map = Callable[..., Iterable[Any]]
 

@@ -9,14 +9,14 @@ from typing import Any
 
 from deap import base, tools
 
-from deap_gpso.algorithms import checks
-from deap_gpso.algorithms.checkpoint import Checkpoint
-from deap_gpso.algorithms.journal import Journal
-from deap_gpso.algorithms.progress import progress_bar
-from deap_gpso.algorithms.scoring import score
-from deap_gpso.algorithms.snapshot import Snapshot
-from deap_gpso.algorithms.stopping import Stopping
-from deap_gpso.algorithms.swarm import Swarm
+from deap_gpso import checks
+from deap_gpso.runs.checkpoint import Checkpoint
+from deap_gpso.runs.journal import Journal
+from deap_gpso.runs.progress import progress_bar
+from deap_gpso.runs.snapshot import Snapshot
+from deap_gpso.runs.stopping import Stopping
+from deap_gpso.scoring import score
+from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual
 
 

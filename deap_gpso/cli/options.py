@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from deap_gpso.algorithms.topology import TOPOLOGIES
 from deap_gpso.operators.crossover import WEIGHTED_CROSSOVERS
+from deap_gpso.swarm.topology import TOPOLOGIES
 
 
 def at_least(least: int, *words: str) -> Callable[[str], Any]:

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from deap_gpso.algorithms.swarm import Swarm
 from deap_gpso.experiments.meter import Meter
 from deap_gpso.experiments.methods import GPSO, Method
 from deap_gpso.experiments.run import run_method
 from deap_gpso.extras import needs_extra
 from deap_gpso.problems.base import Problem
 from deap_gpso.randomness import random_state_kept
+from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual
 
 INTERRUPTED = 130

@@ -8,7 +8,7 @@ import numpy as np
 from deap import gp
 from numpy.typing import ArrayLike
 
-from deap_gpso.algorithms.checks import check_count
+from deap_gpso.checks import check_count
 from deap_gpso.estimator.export import to_latex, to_sympy
 from deap_gpso.estimator.units import Units
 from deap_gpso.problems.domain import is_defined

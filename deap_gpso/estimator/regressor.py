@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deap_gpso.algorithms.checks import check_count
+from deap_gpso.checks import check_count
 from deap_gpso.estimator.fitting import SCALING_NODES, Settings, fit_formulas
 from deap_gpso.extras import needs_extra
 from deap_gpso.problems.kernels import Floats

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_gpso.algorithms.swarm import Swarm
 from deap_gpso.estimator.edits import FormulaEditor
 from deap_gpso.estimator.judge import EXACT, MOST_EVALUATIONS, Judge, Verdict
 from deap_gpso.operators.crossover import cxWeightedOnePoint
@@ -19,6 +18,7 @@ from deap_gpso.problems.base import MinTree
 from deap_gpso.problems.kernels import Floats
 from deap_gpso.problems.least_squares import fit_line
 from deap_gpso.problems.regression import Regression, write_constants
+from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Node
 
 _PARTICLES = 64

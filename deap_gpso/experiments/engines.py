@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from deap_gpso.algorithms.shipping import dumps
 from deap_gpso.experiments.run import Row, Run
 from deap_gpso.extras import needs_extra
+from deap_gpso.runs.pickling import dumps
 
 with needs_extra("deap_gpso.experiments"):
     import joblib

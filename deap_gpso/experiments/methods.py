@@ -15,12 +15,12 @@ from deap_gpso.algorithms.baselines import (
     eaMutationSearch,
     eaRandomSearch,
 )
-from deap_gpso.algorithms.checks import check_chance
 from deap_gpso.algorithms.gpso import eaGPSO
-from deap_gpso.algorithms.settings import limit_height
+from deap_gpso.checks import check_chance
 from deap_gpso.experiments.meter import Meter
 from deap_gpso.operators.crossover import UNWEIGHTED_CROSSOVERS, WEIGHTED_CROSSOVERS, named
 from deap_gpso.problems.base import PAPER_POPULATION, PaperProblem, Problem
+from deap_gpso.swarm.settings import limit_height
 from deap_gpso.trees.geometry import Individual
 
 Method: TypeAlias = Callable[[Problem, Meter], Individual | None]

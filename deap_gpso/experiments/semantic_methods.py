@@ -5,9 +5,8 @@ from functools import partial
 
 from deap import algorithms, gp, tools
 
-from deap_gpso.algorithms.checks import check_count
 from deap_gpso.algorithms.edda import initEDDA, map_with_nan_last
-from deap_gpso.algorithms.settings import limit_height
+from deap_gpso.checks import check_count
 from deap_gpso.experiments.meter import Meter
 from deap_gpso.operators.semantic import (
     DEFAULT_STEP,
@@ -16,6 +15,7 @@ from deap_gpso.operators.semantic import (
     semantic_primitives,
 )
 from deap_gpso.problems.base import Problem
+from deap_gpso.swarm.settings import limit_height
 
 STARTS = ("edda", "ramped")
 

@@ -6,8 +6,7 @@ from functools import cache
 from os import PathLike
 from pathlib import Path
 
-from deap_gpso.algorithms.checks import check_count
-from deap_gpso.algorithms.progress import progress_bar
+from deap_gpso.checks import check_count
 from deap_gpso.experiments import store
 from deap_gpso.experiments.engines import execute
 from deap_gpso.experiments.methods import Method
@@ -16,6 +15,7 @@ from deap_gpso.experiments.signature import run_signature
 from deap_gpso.extras import needs_extra
 from deap_gpso.problems.base import Problem
 from deap_gpso.randomness import random_state_kept
+from deap_gpso.runs.progress import progress_bar
 
 with needs_extra("deap_gpso.experiments"):
     import pandas as pd

@@ -4,8 +4,7 @@ import random
 from math import floor
 from typing import Any
 
-from deap import gp
-
+from deap_gpso.deap_internals import EphemeralClass
 from deap_gpso.trees.geometry import Node
 
 _DEEPEST_DETOUR = 50
@@ -18,7 +17,7 @@ def grow(pset: Any, type_: type, height: int) -> list[Node]:
     ends a branch early, and the second takes it on until it can end.
     """
     nodes = []
-    draw, ephemeral = random.random, gp.MetaEphemeral
+    draw, ephemeral = random.random, EphemeralClass
     functions, terminals = pset.primitives.get, pset.terminals.get  # indexing would add keys
     waiting = [(type_, height)]
     while waiting:

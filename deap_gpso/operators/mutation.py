@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
-from deap import gp
-
+from deap_gpso.deap_internals import is_ephemeral
 from deap_gpso.operators.growth import grow
 from deap_gpso.trees.geometry import Individual, Tree, depths, replace_nodes, slot_types, trees_of
 
@@ -111,7 +110,7 @@ def _other_node(tree: Tree, index: int, slot: type, pset: Any) -> bool:
         if others:
             tree[index] = random.choice(others)
         return bool(others)
-    if isinstance(type(node), gp.MetaEphemeral) and type(node.value) is float:
+    if is_ephemeral(node) and type(node.value) is float:
         nudged = copy(node)  # nodes are shared between trees
         nudged.value += random.gauss(0, abs(node.value) or 1) * 10 ** random.uniform(-2, 0)
         tree[index] = nudged

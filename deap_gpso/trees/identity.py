@@ -5,6 +5,7 @@ from hashlib import blake2b
 import numpy as np
 from deap import gp
 
+from deap_gpso.deap_internals import is_symbolic
 from deap_gpso.trees.geometry import Individual, Node
 from deap_gpso.trees.layout import Genome
 
@@ -22,7 +23,7 @@ def node_label(node: Node) -> str:
     if type(value) is float:
         return (value + 0.0).hex()  # the sum makes -0.0 into 0.0
     if type(value) is str:
-        return value if node.conv_fct is str else repr(value)
+        return value if is_symbolic(node) else repr(value)
     if isinstance(value, int | np.integer | np.floating | np.bool_) and -(2**53) < value < 2**53:
         return (float(value) + 0.0).hex()
     if isinstance(value, np.ndarray):

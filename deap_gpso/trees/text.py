@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from deap import gp
 
+from deap_gpso.deap_internals import is_symbolic
 from deap_gpso.randomness import random_state_kept, seed_generators
 from deap_gpso.trees.constants import make_ephemeral, read_constant
 from deap_gpso.trees.geometry import Individual, Node, trees_of
@@ -122,7 +123,7 @@ class _Reader:
             raise ParseError("Expected a function, a terminal or a constant")
         if word in self.terminals:
             matches = self.terminals[word]
-            if matches[0].conv_fct is str or any(issubclass(node.ret, slot) for node in matches):
+            if is_symbolic(matches[0]) or any(issubclass(node.ret, slot) for node in matches):
                 return _checked(matches, word, slot)
         return self._constant(word, slot)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from deap import gp
 
+from deap_gpso.deap_internals import EphemeralClass
 from deap_gpso.trees.geometry import Node
 
 
@@ -17,7 +18,7 @@ def describe_node(node: Node) -> str:
     if isinstance(node, gp.Primitive):
         name = f"{node.name}({', '.join(argument.__name__ for argument in node.args)})"
     else:
-        name = f"ephemeral {node.name}" if isinstance(node, gp.MetaEphemeral) else node.format()
+        name = f"ephemeral {node.name}" if isinstance(node, EphemeralClass) else node.format()
     return f"{name}: {node.ret.__name__}"
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deap_gpso.algorithms.checks import check_count
+from deap_gpso.checks import check_count
 from deap_gpso.vectorfield import kernel
 from deap_gpso.vectorfield.field import Array, Bounds, as_floats
 

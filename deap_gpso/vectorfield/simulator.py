@@ -7,7 +7,7 @@ import numpy as np
 from deap import gp
 from numpy.typing import ArrayLike
 
-from deap_gpso.algorithms.checks import check_count
+from deap_gpso.checks import check_count
 from deap_gpso.vectorfield import kernel, motion
 from deap_gpso.vectorfield.assembler import assemble
 from deap_gpso.vectorfield.cases import Cases, draw_cases

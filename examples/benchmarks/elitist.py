@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from deap import algorithms, gp, tools
 
-from deap_gpso.algorithms.motion import Motion
-from deap_gpso.algorithms.settings import Limits
+from deap_gpso.swarm.motion import Motion
+from deap_gpso.swarm.settings import Limits
 from deap_gpso.trees.identity import fingerprint
 from deap_gpso.trees.layout import genome_of, set_genome
 

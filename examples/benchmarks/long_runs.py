@@ -11,8 +11,8 @@ import psutil
 from distributed import Client
 
 import deap_gpso
-from deap_gpso.algorithms.checkpoint import Checkpoint
 from deap_gpso.problems import Sextic
+from deap_gpso.runs.checkpoint import Checkpoint
 
 PROBLEM = Sextic(seed=0)
 

@@ -4,14 +4,14 @@ import base64
 import math
 from typing import Any
 
-from deap_gpso.algorithms.checkpoint.individuals import IndividualCodec
-from deap_gpso.algorithms.checkpoint.values import decode_value, encode_value
-from deap_gpso.algorithms.flight import Flight
-from deap_gpso.algorithms.motion import Point
-from deap_gpso.algorithms.scoring import rank
-from deap_gpso.algorithms.seen import SeenTrees
-from deap_gpso.algorithms.snapshot import Snapshot, log_records
-from deap_gpso.algorithms.swarm import Swarm, SwarmState, Trial
+from deap_gpso.runs.checkpoint.individuals import IndividualCodec
+from deap_gpso.runs.checkpoint.values import decode_value, encode_value
+from deap_gpso.runs.snapshot import Snapshot, log_records
+from deap_gpso.scoring import rank
+from deap_gpso.swarm.flight import Flight
+from deap_gpso.swarm.motion import Point
+from deap_gpso.swarm.seen import SeenTrees
+from deap_gpso.swarm.swarm import Swarm, SwarmState, Trial
 from deap_gpso.trees.identity import FINGERPRINT_BYTES
 from deap_gpso.trees.layout import genome_of
 

@@ -10,8 +10,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from deap import creator, gp
-
+from deap_gpso.deap_internals import class_recipe
 from deap_gpso.extras import needs_extra
 from deap_gpso.randomness import reduce_generator
 
@@ -32,10 +31,8 @@ def dumps(value: Any) -> bytes:
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, gp.MetaEphemeral):
-            return _reduce_class(value, gp.MetaEphemeral, (value.name, value.func, value.ret))
-        if isinstance(value, creator.MetaCreator):
-            return _reduce_class(value, creator.meta_create, value.reduce_args)
+        if recipe := class_recipe(value):
+            return _reduce_class(value, *recipe)
         reduced = reduce_generator(value)
         return super().reducer_override(value) if reduced is NotImplemented else reduced
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from deap import gp
 
-from deap_gpso.algorithms.checkpoint.values import CheckpointError, decode_value, encode_value
+from deap_gpso.deap_internals import is_ephemeral, is_symbolic
 from deap_gpso.randomness import random_state_kept
+from deap_gpso.runs.checkpoint.values import CheckpointError, decode_value, encode_value
 from deap_gpso.trees.constants import make_ephemeral
 from deap_gpso.trees.geometry import Individual, Node, Tree, is_whole, replace_nodes, trees_of
 from deap_gpso.trees.vocabulary import describe_node, distinct_nodes
@@ -39,13 +40,12 @@ class TreeCodec:
         return nodes
 
     def _encode_other(self, node: Node) -> Any:
-        is_ephemeral = isinstance(type(node), gp.MetaEphemeral)
-        name = describe_node(type(node) if is_ephemeral else node)
-        if is_ephemeral and name in self._nodes:
+        name = describe_node(type(node) if is_ephemeral(node) else node)
+        if is_ephemeral(node) and name in self._nodes:
             return [name, encode_value(node.value, f"the constant {node.name!r}")]
         if name in self._nodes:  # a copy that has been through pickle
             return name
-        if type(node) is gp.Terminal and node.conv_fct is repr and node.ret.__name__ in self._types:
+        if type(node) is gp.Terminal and not is_symbolic(node) and node.ret.__name__ in self._types:
             return {"type": node.ret.__name__, "value": encode_value(node.value, "a constant")}
         raise CheckpointError(
             f"A tree holds the node {name!r}, which is not in the primitive set "

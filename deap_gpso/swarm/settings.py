@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 
 from deap import gp
 
-from deap_gpso.algorithms.checks import check_count
-from deap_gpso.algorithms.topology import Topology
+from deap_gpso.checks import check_count
+from deap_gpso.swarm.topology import Topology
 from deap_gpso.trees.layout import Genome
 
 Limit: TypeAlias = int | Literal["auto"] | None

@@ -8,7 +8,7 @@ from distributed import Client, LocalCluster
 
 from deap_gpso import DaskMap
 from deap_gpso.problems import SantaFeAnt, Sextic
-from tests.algorithms.resumable import lambda_pset
+from tests.runs.resumable import lambda_pset
 from tests.support import fly, script_toolbox, squared_error, summary
 
 

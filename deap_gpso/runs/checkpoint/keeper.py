@@ -11,14 +11,14 @@ from typing import Any
 
 from deap import base, tools
 
-from deap_gpso.algorithms.checkpoint.file import check_writable, read_document, write_document
-from deap_gpso.algorithms.checkpoint.individuals import IndividualCodec
-from deap_gpso.algorithms.checkpoint.state import decode_snapshot, encode_snapshot
-from deap_gpso.algorithms.checkpoint.values import CheckpointError
-from deap_gpso.algorithms.scoring import admit
-from deap_gpso.algorithms.snapshot import Snapshot
-from deap_gpso.algorithms.swarm import Swarm
 from deap_gpso.randomness import random_state_kept, set_random_state
+from deap_gpso.runs.checkpoint.file import check_writable, read_document, write_document
+from deap_gpso.runs.checkpoint.individuals import IndividualCodec
+from deap_gpso.runs.checkpoint.state import decode_snapshot, encode_snapshot
+from deap_gpso.runs.checkpoint.values import CheckpointError
+from deap_gpso.runs.snapshot import Snapshot
+from deap_gpso.scoring import admit
+from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import trees_of
 from deap_gpso.trees.vocabulary import describe_pset
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
-from deap_gpso.algorithms.checks import check_count
-from deap_gpso.algorithms.scoring import rank
-from deap_gpso.algorithms.swarm import Swarm
+from deap_gpso.checks import check_count
+from deap_gpso.scoring import rank
+from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual
 
 

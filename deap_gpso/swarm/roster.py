@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from deap_gpso.algorithms.flight import Flight
-from deap_gpso.algorithms.motion import Point
+from deap_gpso.swarm.flight import Flight
+from deap_gpso.swarm.motion import Point
 from deap_gpso.trees.geometry import Individual
 
 

@@ -6,21 +6,21 @@ from typing import Any, NamedTuple
 
 from deap import base
 
-from deap_gpso.algorithms import checks
-from deap_gpso.algorithms.flight import Flight
-from deap_gpso.algorithms.motion import Motion, Point
-from deap_gpso.algorithms.roster import Roster
-from deap_gpso.algorithms.scoring import admit, rank
-from deap_gpso.algorithms.seen import SeenState, SeenTrees
-from deap_gpso.algorithms.settings import (
+from deap_gpso import checks
+from deap_gpso.operators.convex import convex_steps
+from deap_gpso.scoring import admit, rank
+from deap_gpso.swarm.flight import Flight
+from deap_gpso.swarm.motion import Motion, Point
+from deap_gpso.swarm.roster import Roster
+from deap_gpso.swarm.seen import SeenState, SeenTrees
+from deap_gpso.swarm.settings import (
     Limit,
     Limits,
     SwarmSize,
     resolve_swarm_size,
     resolve_weights,
 )
-from deap_gpso.algorithms.topology import Topology, neighbourhoods
-from deap_gpso.operators.convex import convex_steps
+from deap_gpso.swarm.topology import Topology, neighbourhoods
 from deap_gpso.trees.geometry import Individual
 from deap_gpso.trees.identity import fingerprint, holds
 from deap_gpso.trees.layout import Genome, genome_of

@@ -18,10 +18,10 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import deap_gpso
-from deap_gpso.algorithms.checkpoint.file import read_document, write_document
-from deap_gpso.algorithms.checkpoint.values import CheckpointError, decode_value, encode_value
 from deap_gpso.problems import Sextic
-from tests.algorithms.resumable import noisy_error, run
+from deap_gpso.runs.checkpoint.file import read_document, write_document
+from deap_gpso.runs.checkpoint.values import CheckpointError, decode_value, encode_value
+from tests.runs.resumable import noisy_error, run
 from tests.support import (
     MIXED,
     TYPED,
@@ -110,7 +110,7 @@ def test_a_failure_saves_the_last_finished_generation(path, failure):
 def test_a_run_killed_again_and_again_equals_an_unbroken_one(path):
     stamp = None
     for delay in (0, 0.03, 0.11):
-        command = [sys.executable, "-m", "tests.algorithms.resumable", str(path), "1000000"]
+        command = [sys.executable, "-m", "tests.runs.resumable", str(path), "1000000"]
         with subprocess.Popen(command) as process:
             while not path.exists() or path.stat().st_mtime_ns == stamp:
                 assert process.poll() is None

@@ -6,7 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from deap_gpso.algorithms.checkpoint.values import CheckpointError
+from deap_gpso.runs.checkpoint.values import CheckpointError
 
 FORMAT = "deap_gpso checkpoint"
 VERSION = 1

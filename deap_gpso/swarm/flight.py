@@ -3,8 +3,8 @@
 import random
 from dataclasses import dataclass, replace
 
-from deap_gpso.algorithms.motion import Point
-from deap_gpso.algorithms.topology import Neighbourhoods
+from deap_gpso.swarm.motion import Point
+from deap_gpso.swarm.topology import Neighbourhoods
 
 # Moves without a gain that are always allowed, to a flight that has beaten all earlier ones and
 # to one that has not.

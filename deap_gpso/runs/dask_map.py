@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from deap_gpso.algorithms.checks import check_count
+from deap_gpso.checks import check_count
 from deap_gpso.extras import needs_extra
 from deap_gpso.randomness import random_state_kept
 
@@ -38,7 +38,7 @@ class DaskMap:
 
     def __call__(self, function: Callable[..., Any], *iterables: Iterable[Any]) -> list[Any]:
         """Return `list(map(function, *iterables))`, computed on the cluster."""
-        from deap_gpso.algorithms.shipping import dumps
+        from deap_gpso.runs.pickling import dumps
 
         calls = list(zip(*iterables, strict=False))
         if not calls:
@@ -53,7 +53,7 @@ class DaskMap:
 
 
 def _run_batch(calls: bytes, function: bytes) -> bytes:
-    from deap_gpso.algorithms.shipping import dumps
+    from deap_gpso.runs.pickling import dumps
 
     call = pickle.loads(function)
     return dumps([call(*arguments) for arguments in pickle.loads(calls)])

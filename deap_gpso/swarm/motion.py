@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from deap import base, gp
 
-from deap_gpso.algorithms.seen import SeenTrees
-from deap_gpso.algorithms.settings import Limits
 from deap_gpso.operators.convex import Steps, combine_genomes, combine_individuals, first_returned
 from deap_gpso.operators.layout_mate import LayoutMate, layout_mate
+from deap_gpso.swarm.seen import SeenTrees
+from deap_gpso.swarm.settings import Limits
 from deap_gpso.trees.geometry import Individual
 from deap_gpso.trees.identity import fingerprint
 from deap_gpso.trees.layout import Genome, genome_of, set_genome

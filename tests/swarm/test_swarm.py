@@ -9,10 +9,10 @@ from deap import algorithms, base, creator, gp, tools
 
 import deap_gpso
 from deap_gpso import Swarm
-from deap_gpso.algorithms import seen
-from deap_gpso.algorithms.scoring import score
-from deap_gpso.algorithms.topology import neighbourhoods
 from deap_gpso.problems import SantaFeAnt
+from deap_gpso.scoring import score
+from deap_gpso.swarm import seen
+from deap_gpso.swarm.topology import neighbourhoods
 from tests.support import (
     ARRAYS,
     MIXED,

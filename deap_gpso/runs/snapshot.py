@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from deap import tools
 
-from deap_gpso.algorithms.swarm import Swarm, SwarmState
 from deap_gpso.randomness import get_random_state
+from deap_gpso.swarm.swarm import Swarm, SwarmState
 from deap_gpso.trees.geometry import Individual
 
 

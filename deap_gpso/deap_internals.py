@@ -1,0 +1,27 @@
+"""The parts of DEAP that it does not document. No other file touches them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from deap import creator, gp
+
+EphemeralClass = gp.MetaEphemeral  # the type of what `addEphemeralConstant` makes
+
+
+def is_ephemeral(node: Any) -> bool:
+    """Tell whether a node is an ephemeral constant."""
+    return isinstance(type(node), EphemeralClass)
+
+
+def is_symbolic(terminal: Any) -> bool:
+    """Tell whether a terminal's value is a name to look up, and not a constant."""
+    return terminal.conv_fct is str
+
+
+def class_recipe(value: Any) -> tuple[Callable[..., type], tuple[Any, ...]] | None:
+    """Return how to make again a class that DEAP made at run time, if `value` is one."""
+    if isinstance(value, EphemeralClass):
+        return EphemeralClass, (value.name, value.func, value.ret)
+    if isinstance(value, creator.MetaCreator):
+        return creator.meta_create, value.reduce_args
+    return None

@@ -1,0 +1,1 @@
+"""The geometric particle swarm: its move, its topologies and its guidances."""
