@@ -13,6 +13,13 @@ def is_ephemeral(node: Any) -> bool:
     return isinstance(type(node), EphemeralClass)
 
 
+def make_ephemeral(kind: type, value: Any) -> Any:
+    """Return a constant of an ephemeral class without drawing from its generator."""
+    node: Any = object.__new__(kind)
+    node.value = value
+    return node
+
+
 def is_symbolic(terminal: Any) -> bool:
     """Tell whether a terminal's value is a name to look up, and not a constant."""
     return terminal.conv_fct is str

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from deap import gp
 
-from deap_gpso.trees.constants import make_ephemeral
+from deap_gpso.deap_internals import make_ephemeral
 from deap_gpso.trees.geometry import Node, replace_nodes, subtree_end
 
 Nodes: TypeAlias = list[Node]

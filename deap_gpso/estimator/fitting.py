@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deap_gpso.deap_internals import make_ephemeral
 from deap_gpso.estimator.formula import Formula, Inputs
 from deap_gpso.estimator.judge import EXACT, Judge
 from deap_gpso.estimator.search import Record, Search
@@ -16,7 +17,6 @@ from deap_gpso.estimator.units import Units, mean_and_deviation
 from deap_gpso.problems.base import MinTree
 from deap_gpso.problems.kernels import Floats
 from deap_gpso.problems.regression import Regression, write_constants
-from deap_gpso.trees.constants import make_ephemeral
 
 SCALING_NODES = 4  # add(intercept, mul(slope, ...))
 _REFIT_EVALUATIONS = 9  # for each member of the front: three steps, and then its error

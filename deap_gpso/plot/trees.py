@@ -11,10 +11,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from deap_gpso.plot.canvas import GREY, PLAIN_TEXT, axes_or_new
-from deap_gpso.plot.inheritance import BOTH, FIRST, NEITHER, SECOND, inheritance
-from deap_gpso.trees.geometry import Node, Tree, depths
+from deap_gpso.trees.geometry import Node, Tree, depths, subtree_ends
+from deap_gpso.trees.identity import node_label
 from deap_gpso.trees.region import common_region, single_layout
 
+FIRST, SECOND, BOTH, NEITHER = "parent 1", "parent 2", "both", "neither"
 _FILLS = {FIRST: "#a6d3f0", SECOND: "#fbd48b", BOTH: "#e2e2e2", NEITHER: "white"}
 _REGION: dict[str, Any] = {"color": "#7fd1b9", "linewidth": 5, "zorder": 0}
 _LARGEST_FONT, _FONT = 11, 8  # points; a new figure is sized for the second
@@ -71,6 +72,44 @@ def crossover(parent1: Tree, parent2: Tree, child: Tree, *, ax: Axes | None = No
     keys.insert(0, Line2D([], [], label="common region", **_REGION))
     ax.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=5, frameon=False)
     return ax
+
+
+def inheritance(parent1: Tree, parent2: Tree, child: Tree) -> list[str]:
+    """Explain a child as a swap within the common region, or else as one moved subtree."""
+    kept1, kept2 = _kept(parent1, child), _kept(parent2, child)
+    kinds = [[NEITHER, SECOND], [FIRST, BOTH]]
+    origins = [kinds[index in kept1][index in kept2] for index in range(len(child))]
+    if NEITHER not in origins:
+        return origins
+    for recipient, donor, own, other in (
+        (parent1, parent2, FIRST, SECOND),
+        (parent2, parent1, SECOND, FIRST),
+    ):
+        if moved := _moved_subtree(recipient, donor, child):
+            return [other if index in moved else own for index in range(len(child))]
+    return origins
+
+
+def _kept(parent: Tree, child: Tree) -> set[int]:
+    return {
+        index
+        for index, other in common_region(child, parent)
+        if node_label(child[index]) == node_label(parent[other])
+    }
+
+
+def _moved_subtree(recipient: Tree, donor: Tree, child: Tree) -> range | None:
+    """Return the smallest subtree of the donor that turns the recipient into the child."""
+    base, source, made = ([node_label(node) for node in tree] for tree in (recipient, donor, child))
+    offered = {tuple(source[start:end]) for start, end in enumerate(subtree_ends(donor))}
+    cuts = zip(subtree_ends(recipient), subtree_ends(child), strict=False)
+    for start, (stop, end) in reversed(list(enumerate(cuts))):
+        if (
+            made[:start] + made[end:] == base[:start] + base[stop:]
+            and tuple(made[start:end]) in offered
+        ):
+            return range(start, end)
+    return None
 
 
 def _blank(ax: Axes | None, size: tuple[float, float]) -> Axes:

@@ -9,6 +9,7 @@ import numpy as np
 from deap import gp
 from numpy.typing import ArrayLike
 
+from deap_gpso.deap_internals import make_ephemeral
 from deap_gpso.operators.padding import active_nodes
 from deap_gpso.problems.base import Problem, digest
 from deap_gpso.problems.domain import surrounding_box
@@ -17,7 +18,6 @@ from deap_gpso.problems.interpreter import Interpreter
 from deap_gpso.problems.kernels import Floats
 from deap_gpso.problems.least_squares import fit_line, tune_constants
 from deap_gpso.problems.table import read_columns, read_target
-from deap_gpso.trees.constants import make_ephemeral
 from deap_gpso.trees.geometry import Node, is_whole, replace_nodes
 
 DEFAULT_FUNCTIONS = ("add", "sub", "mul", "div", "square", "sqrt", "log", "exp", "sin", "cos")

@@ -1,7 +1,7 @@
-"""Measurements of a tree that DEAP stores as a list of nodes in prefix order."""
+"""Walks and measurements of a tree that DEAP stores as a list of nodes in prefix order."""
 
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 from deap import gp
 
@@ -10,6 +10,7 @@ Node: TypeAlias = Any
 Tree: TypeAlias = Any
 Individual: TypeAlias = Any  # a tree, or a list of trees
 
+_Value = TypeVar("_Value")
 _WHOLE = slice(None)
 
 
@@ -31,6 +32,28 @@ def trees_of(individual: Individual) -> Sequence[Tree]:
 def replace_nodes(tree: Tree, nodes: Sequence[Node]) -> None:
     """Give a tree new nodes that are known to be whole, which saves DEAP's scan of them."""
     list.__setitem__(tree, _WHOLE, nodes)
+
+
+def fold(
+    nodes: Iterable[Node],
+    leaf: Callable[[Node], _Value],
+    apply: Callable[[Node, list[_Value]], _Value],
+) -> _Value:
+    """Reduce a tree as Python would run it, by `leaf(terminal)` and `apply(function, values)`."""
+    values: list[_Value] = []
+    calls: list[tuple[Node, list[_Value]]] = []  # each open function, and its earlier siblings
+    for node in nodes:
+        if node.arity:
+            calls.append((node, values))
+            values = []
+            continue
+        values.append(apply(node, []) if issubclass(type(node), gp.Primitive) else leaf(node))
+        while calls and len(values) == calls[-1][0].arity:
+            arguments, (function, values) = values, calls.pop()
+            values.append(apply(function, arguments))
+    if calls or len(values) != 1:
+        raise ValueError("Expected one whole tree, but it has nodes missing or left over.")
+    return values[0]
 
 
 def depths(nodes: Sequence[Node]) -> list[int]:

@@ -64,23 +64,16 @@ def hyperschema(tree1: Tree, tree2: Tree) -> str:
         '=(#, x)'
     """
     first, second = single_layout(tree1), single_layout(tree2)
-    parts = []
-    missing: list[int] = []  # arguments still to come, for each open bracket
+    schema = []
     for index1, index2, agree in align(first, second):
         node = first.nodes[index1]
-        equal = agree and node_label(node) == node_label(second.nodes[index2])
-        if agree and node.arity:
-            parts.append(f"{node.name if equal else '='}(")
-            missing.append(node.arity)
-            continue
-        parts.append(node.format() if equal else "=" if agree else "#")
-        while missing and missing[-1] == 1:
-            missing.pop()
-            parts.append(")")
-        if missing:
-            missing[-1] -= 1
-            parts.append(", ")
-    return "".join(parts)
+        if agree and node_label(node) == node_label(second.nodes[index2]):
+            schema.append(node)
+        elif agree and node.arity:
+            schema.append(gp.Primitive("=", node.args, node.ret))
+        else:
+            schema.append(gp.Terminal("=" if agree else "#", True, node.ret))
+    return str(gp.PrimitiveTree(schema))
 
 
 def paired_trees(ind1: Tree, ind2: Tree) -> Sequence[tuple[Tree, Tree]]:

@@ -1,14 +1,15 @@
 """Text to tree, without `eval`."""
 
+import ast
+import math
 import re
 from typing import Any
 
 import numpy as np
 from deap import gp
 
-from deap_gpso.deap_internals import is_symbolic
+from deap_gpso.deap_internals import is_symbolic, make_ephemeral
 from deap_gpso.randomness import random_state_kept, seed_generators
-from deap_gpso.trees.constants import make_ephemeral, read_constant
 from deap_gpso.trees.geometry import Individual, Node, trees_of
 from deap_gpso.trees.vocabulary import distinct_nodes
 
@@ -19,6 +20,8 @@ _STRING = r"""b?(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")"""
 _WORD = re.compile(rf"""\s*({_STRING}|[^\s(),\[\]{{}}'"]*)\s*""")
 _BRACKET = re.compile(rf"{_STRING}|[(\[{{)\]}}]")
 _SPACE = re.compile(r"\s*")
+_NAMES = {"inf": math.inf, "nan": math.nan, "np.True_": np.True_, "np.False_": np.False_}
+_NUMBER_TYPE = re.compile(r"bool|u?int(?:8|16|32|64)|float(?:16|32|64)|complex(?:64|128)")
 
 
 class ParseError(ValueError):
@@ -140,7 +143,7 @@ class _Reader:
         if len(word) > _MAX_CONSTANT:
             raise ParseError(f"Expected a constant of at most {_MAX_CONSTANT:,} characters")
         try:
-            value = read_constant(word)
+            value = _read_constant(word)
         except ValueError:
             raise self._unknown(word) from None
         fitting = [kind for kind in self.ephemerals if issubclass(kind.ret, slot)]
@@ -178,3 +181,42 @@ def _checked(candidates: list[Node], word: str, slot: type) -> Node:
     raise ParseError(
         f"Expected type {slot.__name__}, got {word} of type {candidates[0].ret.__name__}"
     )
+
+
+def _read_constant(text: str) -> Any:
+    """Return the Python literal, `inf`, `nan`, numpy number or array that `repr` printed.
+
+    Raises:
+        ValueError: If the text is anything else.
+    """
+    try:
+        return _value(ast.parse(text, mode="eval").body)
+    except (SyntaxError, TypeError, ArithmeticError, MemoryError, RecursionError) as error:
+        raise ValueError(f"Not a constant: {text:.60}") from error
+
+
+def _value(node: ast.expr) -> Any:
+    match node:
+        case ast.Constant(value=value) if value is ...:
+            raise ValueError("numpy shortened this array when it printed it.")
+        case ast.Name() | ast.Attribute() if ast.unparse(node) in _NAMES:
+            return _NAMES[ast.unparse(node)]
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Name(id="inf")):
+            return -math.inf
+        case ast.List(elts=items):
+            return [_value(item) for item in items]
+        case ast.Tuple(elts=items):
+            return tuple(_value(item) for item in items)
+        case ast.Call(func=ast.Name(id="array"), args=[items], keywords=[]):
+            return np.array(_value(items))
+        case ast.Call(
+            func=ast.Name(id="array"),
+            args=[items],
+            keywords=[ast.keyword(arg="dtype", value=ast.Name(id=name))],
+        ) if _NUMBER_TYPE.fullmatch(name):
+            return np.array(_value(items), dtype=name)
+        case ast.Call(
+            func=ast.Attribute(value=ast.Name(id="np"), attr=name), args=[number], keywords=[]
+        ) if _NUMBER_TYPE.fullmatch(name):
+            return np.dtype(name).type(_value(number))
+    return ast.literal_eval(node)

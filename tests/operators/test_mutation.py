@@ -67,3 +67,12 @@ def test_a_type_that_can_never_end_is_named():
     pset.addPrimitive(sorted, [list], list)
     with pytest.raises(ValueError, match="terminal of that type"):
         grow(pset, list, 2)
+
+
+def test_blend_mostly_puts_a_new_function_above_a_node():
+    # Six edits in ten, at the root for one in four. No other edit keeps the whole tree as a branch.
+    text = "sin(cos(sin(x)))"
+    mutants = [mutBlend(tree(text), MIXED)[0] for _ in range(2000)]
+    above = [m for m in mutants if text in str(m)[1:] and m[0].name not in ("sin", "cos")]
+    assert len(above) / 2000 == pytest.approx(0.6 / 4 * 9 / 11, abs=0.025)
+    assert {mutant[0].name for mutant in above} == {"add", "sub", "mul", "choose"}

@@ -12,7 +12,7 @@ from deap_gpso import parse_tree, plot, shd
 from deap_gpso.cli import main
 from deap_gpso.estimator import SwarmRegressor
 from deap_gpso.experiments import GPSO, run_study
-from deap_gpso.plot.inheritance import BOTH, FIRST, SECOND, inheritance
+from deap_gpso.plot.trees import BOTH, FIRST, SECOND, inheritance
 from deap_gpso.problems import SantaFeAnt, Sextic
 from deap_gpso.vectorfield import VectorField, simulate
 from tests.support import tree

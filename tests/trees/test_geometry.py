@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deap_gpso import common_region, hyperschema
-from deap_gpso.trees.geometry import depths, slot_types, subtree_ends, trees_of
+from deap_gpso.trees.geometry import depths, fold, slot_types, subtree_ends, trees_of
 from deap_gpso.trees.identity import fingerprint
 from deap_gpso.trees.layout import genome_of, layout_of
 from tests.support import MIXED, TYPED, chain, random_tree, tree
@@ -66,3 +66,22 @@ def test_other_objects_are_refused():
         trees_of([0.1, 0.2])
     with pytest.raises(TypeError, match="one pair at a time"):
         common_region([tree("x")], [tree("x")])
+
+
+def test_a_fold_visits_nodes_in_the_order_that_python_runs_them():
+    visited = []
+
+    def visit(node, values=()):
+        visited.append(node.name if node.arity else node.format())
+        return node.format(*values)
+
+    text = "add(mul(ARG0, 3), max(pair(half(), 0.25)))"
+    assert fold(tree(text, TYPED), visit, visit) == text
+    assert visited == ["ARG0", "3", "mul", "half()", "0.25", "pair", "max", "add"]
+    assert fold(chain("sin", 5000), lambda _: 0, lambda _, values: values[0] + 1) == 5000
+
+
+@pytest.mark.parametrize("names", ["", "add x", "x y", "x sin"])
+def test_a_fold_refuses_what_is_not_one_tree(names):
+    with pytest.raises(ValueError, match="one whole tree"):
+        fold([MIXED.mapping[name] for name in names.split()], id, lambda *_: 0)

@@ -5,10 +5,9 @@ from typing import Any
 
 from deap import gp
 
-from deap_gpso.deap_internals import is_ephemeral, is_symbolic
+from deap_gpso.deap_internals import is_ephemeral, is_symbolic, make_ephemeral
 from deap_gpso.randomness import random_state_kept
 from deap_gpso.runs.checkpoint.values import CheckpointError, decode_value, encode_value
-from deap_gpso.trees.constants import make_ephemeral
 from deap_gpso.trees.geometry import Individual, Node, Tree, is_whole, replace_nodes, trees_of
 from deap_gpso.trees.vocabulary import describe_node, distinct_nodes
 
