@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from deap_gpso.cli import paper_problems, reproduce, vector_field
-from deap_gpso.cli.search import INTERRUPTED
+from deap_gpso.cli.run import INTERRUPTED
 
 
 def main(argv: Sequence[str] | None = None) -> int:

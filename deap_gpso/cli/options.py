@@ -63,7 +63,7 @@ def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 def swarm_options(args: argparse.Namespace) -> dict[str, Any]:
     """Return the keywords for `eaGPSO` that the user set."""
-    return given(args, *_SWARM_OPTIONS)
+    return given(args, *_SWARM_OPTIONS) | {"progress": True}
 
 
 def refuse_unused(args: argparse.Namespace, *used: str, others: tuple[str, ...] = ()) -> None:

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from deap_gpso.cli.options import add_run_options, at_least, given, refuse_unused, swarm_options
-from deap_gpso.cli.search import report, search
+from deap_gpso.cli.run import Task, run
 from deap_gpso.experiments import methods
 from deap_gpso.problems import SantaFeAnt, Sextic
 from deap_gpso.problems.base import PAPER_EVALUATIONS, PaperProblem
-from deap_gpso.randomness import seed_generators
 
 # Each baseline, with the options that it takes.
 _BASELINES: dict[str, tuple[Callable[..., methods.Method], tuple[str, ...]]] = {
@@ -28,9 +27,9 @@ def add_commands(problems: Any) -> None:
     ant.add_argument("--steps", type=at_least(1), help="the ant's budget; default: 400")
     ant.add_argument("--trail", type=Path, metavar="FILE", help="rows of '#' (food) and '.'")
     ant.add_argument("--progn3", action="store_true", help="add the three-step sequence")
-    ant.set_defaults(command=_run_ant)
+    ant.set_defaults(command=partial(run, _ant))
     sextic = problems.add_parser("sextic", help="symbolic regression of x^6 - 2x^4 + x^2")
-    sextic.set_defaults(command=_run_sextic)
+    sextic.set_defaults(command=partial(run, _sextic))
     for parser in (ant, sextic):
         parser.add_argument(
             "--method",
@@ -44,19 +43,18 @@ def add_commands(problems: Any) -> None:
         add_run_options(parser, evaluations=PAPER_EVALUATIONS)
 
 
-def _run_ant(args: argparse.Namespace) -> int:
-    seed_generators(args.seed)
+def _ant(args: argparse.Namespace) -> Task:
     ant = SantaFeAnt(progn3=args.progn3, **given(args, "steps", "trail"))
-    outcome = search(ant, _method(args, ant), args)
-    return report(outcome, args, lambda plot, ax: plot.ant_path(ant, outcome.best, ax=ax))
+    return Task(ant, _method(args, ant), lambda plot, best, ax: plot.ant_path(ant, best, ax=ax))
 
 
-def _run_sextic(args: argparse.Namespace) -> int:
-    seed_generators(args.seed)
+def _sextic(args: argparse.Namespace) -> Task:
     sextic = Sextic()
-    outcome = search(sextic, _method(args, sextic), args)
-    data = partial(sextic.predict, outcome.best), sextic.points[:, None], sextic.targets
-    return report(outcome, args, lambda plot, ax: plot.fit(*data, ax=ax))
+
+    def draw(plot: Any, best: Any, ax: Any) -> None:
+        plot.fit(partial(sextic.predict, best), sextic.points[:, None], sextic.targets, ax=ax)
+
+    return Task(sextic, _method(args, sextic), draw)
 
 
 def _method(args: argparse.Namespace, problem: PaperProblem) -> methods.Method:

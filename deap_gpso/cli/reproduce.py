@@ -43,7 +43,7 @@ def _study_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _reproduce_psp(args: argparse.Namespace) -> int:
-    from deap_gpso.experiments.psp_report import reproduce_psp  # needs the extra
+    from deap_gpso.experiments.papers.psp import reproduce_psp  # needs the extra
 
     sweeps = {"gpso": ["GPSO"], "crowding": ["Crowding"], "both": ["GPSO", "Crowding"]}
     text, failed = reproduce_psp(
@@ -54,7 +54,7 @@ def _reproduce_psp(args: argparse.Namespace) -> int:
 
 
 def _reproduce_vector_field(args: argparse.Namespace) -> int:
-    from deap_gpso.experiments.vector_field_report import reproduce_vector_field  # needs the extra
+    from deap_gpso.experiments.papers.vector_fields import reproduce_vector_field
 
     text, failed = reproduce_vector_field(args.out, **_study_options(args))
     print(text)

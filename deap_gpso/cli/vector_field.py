@@ -3,16 +3,16 @@
 import argparse
 import re
 import zipfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from deap_gpso.cli.options import add_run_options, at_least, given, refuse_unused, swarm_options
-from deap_gpso.cli.search import report, search
+from deap_gpso.cli.run import Task, run
 from deap_gpso.experiments.methods import GPSO, Method
 from deap_gpso.experiments.semantic_methods import STARTS, SemanticGP
-from deap_gpso.randomness import seed_generators
 from deap_gpso.vectorfield import RuleProblem, VectorField, equation, simulate
 from deap_gpso.vectorfield.field import NAMED_FIELDS
 from deap_gpso.vectorfield.objectives import OBJECTIVES
@@ -50,11 +50,10 @@ def add_command(problems: Any) -> None:
     add("--max-speed", type=float, help="default: a fifteenth of the field's mean side")
     add("--export", type=Path, metavar="FILE", help="save the rule as a stand-alone numpy module")
     add_run_options(parser, evaluations=EVALUATIONS)
-    parser.set_defaults(command=_run)
+    parser.set_defaults(command=partial(run, _task))
 
 
-def _run(args: argparse.Namespace) -> int:
-    seed_generators(args.seed)
+def _task(args: argparse.Namespace) -> Task:
     field = _field(args.field)
     task = given(args, "objective", "particles", "steps", "max_speed")
     start = args.start or ("warm" if args.method == "gpso" else "edda")
@@ -63,16 +62,16 @@ def _run(args: argparse.Namespace) -> int:
     method = _method(args, problem, start)
     if args.export:
         _check_export(args.export)
-    outcome = search(problem, method, args)
-    rule: Any = outcome.best
 
-    def draw(plot: Any, ax: Any) -> None:
+    def draw(plot: Any, rule: Any, ax: Any) -> None:
         plot.flight_paths(simulate(field, rule, seed=args.seed + 1, paths=True, **task), ax=ax)
 
-    if args.export:
-        args.export.write_text(problem.export(rule), encoding="utf-8")
-    details = {"equation": equation(rule), "size": len(rule), **problem.measures(rule)}
-    return report(outcome, args, draw, details)
+    def finish(rule: Any) -> dict[str, Any]:
+        if args.export:
+            args.export.write_text(problem.export(rule), encoding="utf-8")
+        return {"equation": equation(rule), "size": len(rule), **problem.measures(rule)}
+
+    return Task(problem, method, draw, finish)
 
 
 def _method_name(text: str) -> str:

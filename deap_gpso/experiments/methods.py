@@ -21,6 +21,7 @@ from deap_gpso.experiments.meter import Meter
 from deap_gpso.operators.crossover import UNWEIGHTED_CROSSOVERS, WEIGHTED_CROSSOVERS, named
 from deap_gpso.problems.base import PAPER_POPULATION, PaperProblem, Problem
 from deap_gpso.swarm.settings import limit_height
+from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual
 
 Method: TypeAlias = Callable[[Problem, Meter], Individual | None]
@@ -43,13 +44,7 @@ class GPSO:
     options: Mapping[str, Any] = field(default_factory=dict)
 
     def __call__(self, problem: Problem, evaluate: Meter) -> Individual:
-        """Search, and return the best personal best."""
-        return self.search(problem, evaluate, evaluate.budget, progress=False)[0]
-
-    def search(
-        self, problem: Problem, evaluate: Callable[..., Any], evaluations: int, **run: Any
-    ) -> tuple[Individual, tools.Logbook]:
-        """Run `eaGPSO` with the further keywords `run`, and return its best tree and logbook."""
+        """Search, and return the swarm's best."""
         toolbox = _toolbox(problem, evaluate, self.paper)
         if self.crossover:
             toolbox.register("mate", named(WEIGHTED_CROSSOVERS, self.crossover))
@@ -60,10 +55,12 @@ class GPSO:
             if weights & self.options.keys():  # the preset's others would not sum to 1 with them
                 preset = {name: value for name, value in preset.items() if name not in weights}
         size = self.population or (PAPER_POPULATION if self.paper else 300)
-        population = toolbox.population(n=min(size, evaluations))
-        options = {**preset, **self.options, **run}
-        _, log = eaGPSO(population, toolbox, max_evaluations=evaluations, verbose=False, **options)
-        return tools.selBest(population, 1)[0], log
+        population = toolbox.population(n=min(size, evaluate.budget))
+        options = {"verbose": False, "progress": False, **preset, **self.options}
+        if "checkpoint" in options:
+            return _resumable(population, toolbox, problem, evaluate, options)
+        eaGPSO(population, toolbox, max_evaluations=evaluate.budget, **options)
+        return tools.selBest(population, 1)[0]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,6 +132,22 @@ class MutationSearch:
         toolbox = _toolbox(problem, evaluate, self.paper)
         population = toolbox.population(n=self.population)
         eaMutationSearch(population, toolbox, evaluate.budget, verbose=False)
+
+
+def _resumable(
+    population: list[Individual], toolbox: Any, problem: Problem, meter: Meter, options: Any
+) -> Individual:
+    """Let the swarm keep the count and the best, which it carries from one process to the next."""
+    toolbox.evaluate = options.pop("evaluate", problem.evaluate)
+    swarms: set[Swarm] = set()
+    options |= {"pset": problem.pset, "callback": lambda swarm, _: swarms.add(swarm)}
+    try:
+        _, logbook = eaGPSO(population, toolbox, max_evaluations=meter.budget, **options)
+    finally:
+        for swarm in swarms:  # after Ctrl-C, back at the generation that was saved
+            meter.best, meter.spent = swarm.best, swarm.evaluations
+    meter.spent = sum(logbook.select("nevals"))
+    return tools.selBest(population, 1)[0]
 
 
 def _toolbox(problem: Problem, evaluate: Callable[..., Any], paper: bool) -> base.Toolbox:

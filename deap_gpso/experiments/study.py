@@ -8,10 +8,10 @@ from pathlib import Path
 
 from deap_gpso.checks import check_count
 from deap_gpso.experiments import store
-from deap_gpso.experiments.engines import execute
 from deap_gpso.experiments.methods import Method
 from deap_gpso.experiments.run import ProblemSource, Row, Run, seeded_problem
 from deap_gpso.experiments.signature import run_signature
+from deap_gpso.experiments.workers import execute
 from deap_gpso.extras import needs_extra
 from deap_gpso.problems.base import Problem
 from deap_gpso.randomness import random_state_kept

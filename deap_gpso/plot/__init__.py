@@ -6,7 +6,8 @@ with needs_extra("deap_gpso.plot"):
     from deap_gpso.plot.ant import ant_path
     from deap_gpso.plot.fields import animate_flight, flight_paths, vector_field
     from deap_gpso.plot.regression import fit, front
-    from deap_gpso.plot.search import convergence, diversity, swarm_flight
+    from deap_gpso.plot.search import diversity, swarm_flight
+    from deap_gpso.plot.studies import convergence
     from deap_gpso.plot.trees import crossover, tree
 
 __all__ = [

@@ -8,47 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from deap_gpso.operators.distance import shd
-from deap_gpso.plot.canvas import BLUE, GREY, PLAIN_TEXT, axes_or_new, scale_for
+from deap_gpso.plot.canvas import BLUE, GREY, axes_or_new
 from deap_gpso.trees.geometry import Individual
 
 History = Sequence[Sequence[Individual]]
 
 _PARTICLES, _MOMENTS = 30, 12  # the most that are compared, since the cost is quadratic
-
-
-def convergence(results: Any, *, problem: str | None = None, ax: Axes | None = None) -> Axes:
-    """Draw each method's best fitness so far: the median over runs, in a band of the quartiles.
-
-    Args:
-        results: The table that `experiments.run_study` returns.
-        problem: Which problem to show, if the table has several.
-        ax: Where to draw.
-    """
-    from deap_gpso.experiments import curves  # needs pandas, as `results` did
-
-    names = list(results["problem"].unique())
-    if problem not in names and (problem is not None or len(names) > 1):
-        raise ValueError(f"Expected problem= to be one of {names}, got {problem!r}.")
-    problem = names[0] if problem is None else problem
-    table = curves(results[results["problem"] == problem])
-    ax = axes_or_new(ax)
-    lines = {}
-    for method, runs in table.groupby("method", sort=False):
-        quartiles = runs.groupby("evaluations")["fitness"].quantile([0.25, 0.5, 0.75]).unstack()
-        (line,) = ax.plot(quartiles[0.5])
-        ax.fill_between(
-            quartiles.index,
-            quartiles[0.25],
-            quartiles[0.75],
-            facecolor=line.get_color(),
-            alpha=0.18,
-        )
-        lines[str(method)] = line
-    for text in ax.legend(lines.values(), lines).get_texts():
-        text.update(PLAIN_TEXT)
-    ax.set(xlabel="evaluations", ylabel="best fitness so far", yscale=scale_for(table["fitness"]))
-    ax.set_title(problem, **PLAIN_TEXT)
-    return ax
 
 
 def diversity(history: History, *, ax: Axes | None = None) -> Axes:

@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from deap_gpso.cli import main
-from deap_gpso.experiments import load_results, run_study, vector_field_study
-from deap_gpso.experiments.vector_field_study import StandardPSO, TunedPSO
+from deap_gpso.experiments import load_results, run_study
+from deap_gpso.experiments.papers.vector_fields import StandardPSO, TunedPSO, run_vector_field_study
 from deap_gpso.vectorfield import RuleProblem, VectorField, problem
 
 
@@ -30,7 +30,7 @@ def test_the_command_covers_every_cell_on_shared_cases_and_resumes(tmp_path, cap
     pictures = {path.stem for path in tmp_path.glob("*.png")}
     assert pictures == {"fitness", "test_error", "size", "edda"}
 
-    again = vector_field_study.run_vector_field_study(tmp_path, runs=1, evaluations=3)
+    again = run_vector_field_study(tmp_path, runs=1, evaluations=3)
     assert sorted(again["seconds"]) == sorted(runs["seconds"])
 
 

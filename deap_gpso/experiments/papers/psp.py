@@ -1,20 +1,26 @@
 """The experiments of "Geometric PSO + GP = Particle Swarm Programming", and one more."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pandas as pd
-
 from deap_gpso.experiments.methods import GPSO, Crowding, Method, MutationSearch, RandomSearch
+from deap_gpso.experiments.statistics import compare, summarize
 from deap_gpso.experiments.study import run_study
+from deap_gpso.extras import needs_extra
 from deap_gpso.operators.crossover import WEIGHTED_CROSSOVERS
 from deap_gpso.operators.padding import pad_pset
 from deap_gpso.problems.ant import SantaFeAnt
 from deap_gpso.problems.base import PAPER_EVALUATIONS, PaperProblem
 from deap_gpso.problems.sextic import Sextic
+
+with needs_extra("deap-gpso reproduce"):
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from deap_gpso.plot.studies import convergence, heat_map, share_legend
 
 PROBLEMS: dict[str, type[PaperProblem]] = {"ant": SantaFeAnt, "sextic": Sextic}
 RANDOM_RUNS, RUNS = 100, 20
@@ -57,6 +63,7 @@ SWEEPS = {
     "GPSO": [(i / 5, m / 5) for i in range(6) for m in range(6 - i)],
     "Crowding": list(product((0.3, 0.6, 1.0), (0.1, 0.3, 0.6, 1.0))),
 }
+_SWEPT = {"GPSO": ("inertia", "memory"), "Crowding": ("mutation rate", "crossover rate")}
 
 
 def best_setting(problem: str, family: str, crossover: str) -> Setting:
@@ -139,3 +146,85 @@ class PspStudy:
             {problem: PROBLEMS[problem]}, methods, seeds=runs or self._runs or RUNS
         )
         return results.join(pd.DataFrame(settings, index=list(methods)), on="method")
+
+
+def reproduce_psp(
+    out: Path, sweeps: Sequence[str], *, sweep_runs: int | None = None, **options: Any
+) -> tuple[str, int]:
+    """Run or resume the study, write its tables and pictures, and return (report, failed runs)."""
+    study = PspStudy(out, **options)
+    results = study.headline()
+    table = _beside_the_paper(summarize(results))
+    padding = study.padding()
+    # Here the primitive sets are what is compared, for each crossover.
+    by_crossover = padding.rename(columns={"problem": "method", "method": "problem"})
+    tables = {
+        "results": table,
+        "tests": compare(results),
+        "padding": summarize(padding),
+        "padding-tests": compare(by_crossover),
+    }
+    _draw_results(table).savefig(out / "results.png")
+    _draw_curves(results).savefig(out / "curves.png")
+    parts = [results, padding]
+    for family in sweeps:
+        parts.append(swept := study.sweep(family, sweep_runs))
+        name = f"sweep-{family.lower()}"
+        tables[name] = summarize(swept)
+        _draw_sweep(swept, *_SWEPT[family]).savefig(out / f"{name}.png")
+    for name, frame in tables.items():
+        frame.to_csv(out / f"{name}.csv", index=False)
+
+    failed = sum(int(part["error"].notna().sum()) for part in parts)
+    shown = [
+        tables[name].drop(columns=["success_low", "success_high"]).round(2).to_string(index=False)
+        for name in ("results", "padding")
+    ]
+    return "\n\n".join([*shown, f"{failed} runs failed. Tables and pictures are in {out}."]), failed
+
+
+def _beside_the_paper(summary: pd.DataFrame) -> pd.DataFrame:
+    published = pd.DataFrame(
+        (
+            (problem, method, *figures[index])
+            for method, figures in PUBLISHED.items()
+            for index, problem in enumerate(PROBLEMS)
+        ),
+        columns=["problem", "method", "paper_mean", "paper_sd"],
+    )
+    table = summary.merge(published)
+    table["within_sd"] = (table["mean"] - table["paper_mean"]).abs() <= table["paper_sd"]
+    return table
+
+
+def _draw_results(table: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(9, 4), layout="constrained")
+    for ax, problem in zip(figure.subplots(1, 2, sharey=True), PROBLEMS, strict=True):
+        rows = table[table["problem"] == problem].reset_index()
+        for label, prefix, offset in (("deap_gpso", "", -0.15), ("paper", "paper_", 0.15)):
+            means, spreads = rows[prefix + "mean"], rows[prefix + "sd"]
+            ax.errorbar(means, rows.index + offset, xerr=spreads, fmt="o", label=label)
+        ax.set_yticks(rows.index, rows["method"])
+        ax.set(title=problem, xlabel="best fitness: mean and sd", ylim=(len(rows) - 0.5, -0.5))
+    ax.legend(loc="upper right")
+    return figure
+
+
+def _draw_curves(results: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    for ax, problem in zip(figure.subplots(1, 2), PROBLEMS, strict=True):
+        convergence(results, problem=problem, band=False, ax=ax)
+    share_legend(figure.axes, loc="outside right center")
+    return figure
+
+
+def _draw_sweep(results: pd.DataFrame, first: str, second: str) -> Figure:
+    figure = Figure(figsize=(10, 6), layout="constrained")
+    rows = figure.subplots(2, 3)
+    for axes, (problem, runs) in zip(rows, results.groupby("problem"), strict=True):
+        means = runs.groupby(["crossover", "second", "first"])["fitness"].mean()
+        for ax, crossover in zip(axes, runs["crossover"].unique(), strict=True):
+            heat_map(means[crossover].unstack("first"), means.min(), means.max(), ax=ax)
+            ax.set(title=f"{problem}, {crossover}", xlabel=first, ylabel=second)
+    figure.suptitle("Mean best fitness")
+    return figure

@@ -1,0 +1,110 @@
+"""The one path of every `run` command: seed, search, print and draw."""
+
+import argparse
+import json
+import sys
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from deap_gpso.experiments.meter import Meter
+from deap_gpso.experiments.methods import Method
+from deap_gpso.experiments.run import run_method
+from deap_gpso.extras import needs_extra
+from deap_gpso.problems.base import Problem
+from deap_gpso.randomness import random_state_kept, seed_generators
+from deap_gpso.trees.geometry import Individual
+
+INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a command searches for, and how it shows the answer.
+
+    Attributes:
+        problem: The problem.
+        method: The search.
+        draw: Called as `draw(deap_gpso.plot, best, ax)` for `--plot`.
+        finish: Saves what was asked of the answer, and returns further lines of the result.
+    """
+
+    problem: Problem
+    method: Method
+    draw: Callable[[Any, Individual, Any], Any]
+    finish: Callable[[Individual], Mapping[str, Any]] = lambda best: {}
+
+
+def run(make_task: Callable[[argparse.Namespace], Task], args: argparse.Namespace) -> int:
+    """Run a command and return its status. Ctrl-C propagates only if no tree has scored yet."""
+    seed_generators(args.seed)
+    task = make_task(args)
+    if args.plot:
+        _check_picture(args.plot)
+    with random_state_kept():
+        task.problem.evaluate(task.problem.toolbox().individual())  # compiles off the clock
+    method: Any = task.method
+    if args.checkpoint:
+        evaluate = _SeededProblem(task.problem, args.seed).evaluate
+        method = replace(method, options={**method.options, "evaluate": evaluate})
+    meter, status, started = Meter(task.problem, args.evaluations), 0, time.perf_counter()
+    try:
+        best = run_method(method, task.problem, meter)
+    except KeyboardInterrupt:
+        if meter.best is None:
+            raise
+        best, status = meter.best, INTERRUPTED
+        print("Interrupted. The best so far:", file=sys.stderr)
+    result = {
+        "best": str(best),
+        "fitness": float(best.fitness.values[0]),
+        "evaluations": meter.spent,
+        "seconds": round(time.perf_counter() - started, 4),
+        **task.finish(best),
+    }
+    print_result(result, as_json=args.json)
+    if args.plot:
+        from matplotlib.figure import Figure
+
+        import deap_gpso.plot
+
+        figure = Figure(figsize=(7, 6), layout="constrained")
+        task.draw(deap_gpso.plot, best, figure.subplots())
+        figure.savefig(args.plot, dpi=150)
+    return status
+
+
+def print_result(result: Mapping[str, Any], *, as_json: bool) -> None:
+    """Print one JSON object, or a line for each entry."""
+    if as_json:
+        print(json.dumps(result))
+        return
+    for name, value in result.items():
+        shown = f"{value:g}" if isinstance(value, float) else value
+        print(f"{name.replace('_', ' ')}: {shown}")
+
+
+def _check_picture(path: Path) -> None:
+    with needs_extra("--plot"):
+        from matplotlib.backend_bases import FigureCanvasBase
+
+    kinds = FigureCanvasBase.get_supported_filetypes()
+    if path.suffix[1:].lower() not in kinds:
+        raise ValueError(f"Expected --plot to end in one of .{' .'.join(kinds)}, got {path}.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+@dataclass
+class _SeededProblem:
+    """Puts the seed among a checkpoint's settings, so that another seed's file is refused."""
+
+    problem: Problem
+    seed: int
+
+    def evaluate(self, individual: Individual) -> tuple[float]:
+        return self.problem.evaluate(individual)
+
+    def checkpoint_settings(self) -> dict[str, Any]:
+        return self.problem.checkpoint_settings() | {"--seed": self.seed}

@@ -1,0 +1,1 @@
+"""Each paper's study, with its tables and pictures: `deap-gpso reproduce`."""
