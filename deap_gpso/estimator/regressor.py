@@ -10,17 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deap_gpso.checks import check_count
-from deap_gpso.estimator.fitting import SCALING_NODES, Settings, fit_formulas
 from deap_gpso.extras import needs_extra
-from deap_gpso.problems.kernels import Floats
 from deap_gpso.problems.regression import DEFAULT_FUNCTIONS
-from deap_gpso.problems.table import read_columns, read_target
+from deap_gpso.regression.kernels import Floats
+from deap_gpso.regression.operators import OPERATORS
+from deap_gpso.regression.table import read_columns, read_target
 
 with needs_extra("SwarmRegressor"):
     from joblib import effective_n_jobs
     from sklearn.base import BaseEstimator, RegressorMixin
     from sklearn.utils import check_array, check_random_state, column_or_1d
     from sklearn.utils.validation import check_is_fitted, validate_data
+
+    from deap_gpso.regression.fitting import SCALING_NODES, Settings, fit_formulas
 
 
 class SwarmRegressor(RegressorMixin, BaseEstimator):
@@ -112,10 +114,11 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
         seconds = math.inf if self.max_time is None else self.max_time
         if not isinstance(seconds, Real) or not float(seconds) > 0:
             raise ValueError(f"Expected max_time to be seconds above 0, or None, got {seconds!r}.")
-        if not np.iterable(self.functions) or not {"add", "mul"} <= set(self.functions):
+        names = set(self.functions) if np.iterable(self.functions) else set()
+        if not {"add", "mul"} <= names <= set(OPERATORS):
             raise ValueError(
-                f"Expected functions to be a list of names that has 'add' and 'mul', got "
-                f"{self.functions!r}. Every formula needs those two for its coefficients."
+                f"Expected functions to be a list of names out of {', '.join(OPERATORS)}, got "
+                f"{self.functions!r}. Every formula needs add and mul for its coefficients."
             )
         if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
             raise ValueError(

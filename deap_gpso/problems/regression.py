@@ -9,16 +9,15 @@ import numpy as np
 from deap import gp
 from numpy.typing import ArrayLike
 
-from deap_gpso.deap_internals import make_ephemeral
 from deap_gpso.operators.padding import active_nodes
 from deap_gpso.problems.base import Problem, digest
-from deap_gpso.problems.domain import surrounding_box
-from deap_gpso.problems.functions import CONSTANT, FUNCTIONS, arithmetic_pset
-from deap_gpso.problems.interpreter import Interpreter
-from deap_gpso.problems.kernels import Floats
-from deap_gpso.problems.least_squares import fit_line, tune_constants
-from deap_gpso.problems.table import read_columns, read_target
-from deap_gpso.trees.geometry import Node, is_whole, replace_nodes
+from deap_gpso.regression.domain import surrounding_box
+from deap_gpso.regression.interpreter import Interpreter, write_constants
+from deap_gpso.regression.kernels import Floats
+from deap_gpso.regression.least_squares import fit_line, tune_constants
+from deap_gpso.regression.operators import OPERATORS, arithmetic_pset
+from deap_gpso.regression.table import read_columns, read_target
+from deap_gpso.trees.geometry import is_whole
 
 DEFAULT_FUNCTIONS = ("add", "sub", "mul", "div", "square", "sqrt", "log", "exp", "sin", "cos")
 
@@ -139,27 +138,12 @@ class Regression(Problem):
             return intercept + slope * self.interpreter.run(individual, columns)
 
 
-def write_constants(tree: gp.PrimitiveTree, program: Floats) -> None:
-    """Give a tree the constants of its program, on new nodes, since trees share their nodes."""
-    nodes = list(tree)
-    for index, (opcode, value) in enumerate(program.tolist()):
-        if opcode == CONSTANT and value != nodes[index].value:
-            nodes[index] = _with_value(nodes[index], value)
-    replace_nodes(tree, nodes)
-
-
-def _with_value(node: Node, value: float) -> Node:
-    if type(node) is gp.Terminal:
-        return gp.Terminal(value, False, node.ret)
-    return make_ephemeral(type(node), value)
-
-
 def _choose_pset(functions: Sequence[str] | None, pset: Any, inputs: int) -> Any:
     if pset is None:
         names = DEFAULT_FUNCTIONS if functions is None else functions
-        if not len(names) or not all(isinstance(name, str) and name in FUNCTIONS for name in names):
+        if not len(names) or not all(isinstance(name, str) and name in OPERATORS for name in names):
             raise ValueError(
-                f"Expected functions to be a list of names out of {', '.join(FUNCTIONS)}, got "
+                f"Expected functions to be a list of names out of {', '.join(OPERATORS)}, got "
                 f"{functions!r}. For a function of your own, pass a pset to Regression."
             )
         return arithmetic_pset("regression", dict.fromkeys(names), inputs)

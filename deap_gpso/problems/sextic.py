@@ -9,9 +9,9 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from deap_gpso.problems.base import PaperProblem, digest
-from deap_gpso.problems.functions import arithmetic_pset
-from deap_gpso.problems.interpreter import Interpreter
-from deap_gpso.problems.kernels import Floats
+from deap_gpso.regression.interpreter import Interpreter
+from deap_gpso.regression.kernels import Floats
+from deap_gpso.regression.operators import arithmetic_pset
 
 POINT_COUNT = 50
 HIT_DISTANCE = 0.01

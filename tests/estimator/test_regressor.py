@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
-from deap_gpso.estimator import SwarmRegressor, judge, search
-from deap_gpso.problems import interpreter, least_squares
+from deap_gpso.estimator import SwarmRegressor
+from deap_gpso.regression import interpreter, least_squares, scoring, search
 
 RNG = np.random.default_rng(0)
 X, X_NEW = RNG.uniform(1, 5, (2, 150, 3))
@@ -105,7 +105,7 @@ def test_every_pass_over_the_rows_counts_in_the_budget(monkeypatch, options):
         kernel = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *args: (passes.append(cost), kernel(*args))[1])
 
-    count(judge, "run_program", 1)
+    count(scoring, "run_program", 1)
     count(interpreter, "run_program", 1)
     count(least_squares, "derivative_products", 2)
     model = quick(**options).fit(X, Y)

@@ -8,19 +8,19 @@ from deap import gp
 
 from deap_gpso import parse_tree
 from deap_gpso.estimator import Formula, SwarmRegressor
-from deap_gpso.estimator.edits import FormulaEditor
-from deap_gpso.estimator.formula import Inputs
-from deap_gpso.estimator.units import Units
 from deap_gpso.problems import Regression
-from deap_gpso.problems.domain import is_defined
-from deap_gpso.problems.functions import FUNCTIONS
+from deap_gpso.regression.domain import is_defined
+from deap_gpso.regression.edits import FormulaEditor
+from deap_gpso.regression.formula import Inputs
+from deap_gpso.regression.operators import OPERATORS
+from deap_gpso.regression.units import Units
 
 NAMES = ["wind speed (m/s)", 'température "d\'été"', "__import__('os').abort()", "50% $_{x}^\\"]
 UNIFORM = np.random.default_rng(0).uniform(1, 5, (120, 4))
 TABLE = pd.DataFrame(UNIFORM * [1, 1e-7, 1e5, 1e3] + [0, 0, 0, 1.7e9], columns=NAMES)
 Y = 1e3 * (UNIFORM[:, 0] / UNIFORM[:, 1] + np.sqrt(UNIFORM[:, 2]) + np.exp(UNIFORM[:, 3] / 3))
 UNITS = Units.of(TABLE.to_numpy().T)
-PROBLEM = Regression(UNITS.apply(TABLE.to_numpy().T.copy()).T, Y, functions=list(FUNCTIONS))
+PROBLEM = Regression(UNITS.apply(TABLE.to_numpy().T.copy()).T, Y, functions=list(OPERATORS))
 
 
 @pytest.fixture(scope="module")

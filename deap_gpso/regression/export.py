@@ -1,12 +1,12 @@
 """A tree as sympy and LaTeX. Column names only ever become symbols; no text is parsed."""
 
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from deap_gpso.estimator.units import Units
 from deap_gpso.extras import needs_extra
-from deap_gpso.trees.geometry import Node
+from deap_gpso.regression.operators import OPERATORS
+from deap_gpso.regression.units import Units
+from deap_gpso.trees.geometry import Node, fold
 
 with needs_extra("SwarmRegressor"):
     import sympy
@@ -24,21 +24,6 @@ def _exp(exponent: Any) -> Any:
     constant, rest = exponent.as_coeff_Add()
     whole = sympy.Integer(constant) if abs(constant) > 30 else 0
     return sympy.exp(constant - whole) * sympy.exp(rest + whole)
-
-
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "div": operator.truediv,
-    "square": lambda value: value**2,
-    "sqrt": sympy.sqrt,
-    "log": sympy.log,
-    "exp": _exp,
-    "sin": sympy.sin,
-    "cos": sympy.cos,
-    "tanh": sympy.tanh,
-}
 
 
 def to_sympy(nodes: Sequence[Node], names: Sequence[str] | None, units: Units) -> Any:
@@ -72,13 +57,14 @@ def to_latex(nodes: Sequence[Node], names: Sequence[str] | None, units: Units, d
 
 
 def _expression(nodes: Sequence[Node], shifted: Callable[[int], Any], units: Units) -> Any:
-    stack: list[Any] = []
-    for node in reversed(nodes):
-        if node.arity:
-            stack.append(_FUNCTIONS[node.name](*[stack.pop() for _ in range(node.arity)]))
-        elif isinstance(node.value, str):
-            column = int(node.name.removeprefix("x"))
-            stack.append(sympy.Float(units.factors[column], _DIGITS) * shifted(column))
-        else:
-            stack.append(sympy.Float(node.value, _DIGITS))
-    return stack.pop()
+    def leaf(node: Node) -> Any:
+        if not isinstance(node.value, str):
+            return sympy.Float(node.value, _DIGITS)
+        column = int(node.name.removeprefix("x"))
+        return sympy.Float(units.factors[column], _DIGITS) * shifted(column)
+
+    def apply(node: Node, arguments: Sequence[Any]) -> Any:
+        form = _exp if node.name == "exp" else OPERATORS[node.name].sympy
+        return (getattr(sympy, form) if isinstance(form, str) else form)(*arguments)
+
+    return fold(nodes, leaf, apply)

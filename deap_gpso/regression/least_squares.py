@@ -4,9 +4,9 @@ import math
 
 from numba import njit
 
-from deap_gpso.problems.domain import is_defined
-from deap_gpso.problems.functions import CONSTANT
-from deap_gpso.problems.kernels import Floats, derivative_products
+from deap_gpso.regression.domain import is_defined
+from deap_gpso.regression.kernels import Floats, derivative_products
+from deap_gpso.regression.operators import CONSTANT
 
 # One step reads every row twice: up the tree for the outputs, and down it for the derivatives.
 EVALUATIONS_PER_STEP = 2

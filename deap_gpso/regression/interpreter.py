@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from deap import gp
 
+from deap_gpso.deap_internals import make_ephemeral
 from deap_gpso.operators.padding import active_nodes
-from deap_gpso.operators.semantic import logistic
-from deap_gpso.problems.functions import CONSTANT, FUNCTIONS, LOGISTIC, VARIABLE
-from deap_gpso.problems.kernels import Floats, run_program
-from deap_gpso.trees.geometry import is_whole
+from deap_gpso.regression.kernels import Floats, run_program
+from deap_gpso.regression.operators import BY_OPCODE, CONSTANT, VARIABLE
+from deap_gpso.trees.geometry import Node, is_whole, replace_nodes
 
-_OPCODES = {id(function): code for function, code in [*FUNCTIONS.values(), (logistic, LOGISTIC)]}
+_OPCODES = {id(entry.function): opcode for opcode, entry in BY_OPCODE.items()}
 _pack_node = struct.Struct("dd").pack
 
 
@@ -86,3 +86,18 @@ class Interpreter:
         }
         for column, argument in enumerate(self.pset.arguments):
             self._packed_nodes[self.pset.mapping[argument].name] = _pack_node(VARIABLE, column)
+
+
+def write_constants(tree: gp.PrimitiveTree, program: Floats) -> None:
+    """Give a tree the constants of its program, on new nodes, since trees share their nodes."""
+    nodes = list(tree)
+    for index, (opcode, value) in enumerate(program.tolist()):
+        if opcode == CONSTANT and value != nodes[index].value:
+            nodes[index] = _with_value(nodes[index], value)
+    replace_nodes(tree, nodes)
+
+
+def _with_value(node: Node, value: float) -> Node:
+    if type(node) is gp.Terminal:
+        return gp.Terminal(value, False, node.ret)
+    return make_ephemeral(type(node), value)

@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from deap_gpso.problems import functions as op
+from deap_gpso.regression import operators as op
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -102,8 +102,7 @@ def _assign_slots(program: Floats, reuse: bool) -> tuple[Indices, int]:
     stack, free = np.empty(size, np.intp), np.empty(size, np.intp)
     height = free_count = used = 0
     for node in range(size - 1, -1, -1):
-        opcode = program[node, 0]
-        arity = 0 if opcode < op.ADD else 2 if opcode <= op.DIV else 1
+        arity = op.ARITIES[int(program[node, 0])]
         if height < arity:
             raise ValueError("Expected a whole tree, got one with a function short of arguments.")
         if reuse and free_count:

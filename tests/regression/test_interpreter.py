@@ -8,9 +8,9 @@ from deap import gp
 
 from deap_gpso.operators.padding import pad_pset
 from deap_gpso.operators.semantic import mutGeometricSemantic, semantic_primitives
-from deap_gpso.problems.functions import FUNCTIONS, arithmetic_pset
-from deap_gpso.problems.interpreter import Interpreter
-from deap_gpso.problems.kernels import BLOCK_ROWS
+from deap_gpso.regression.interpreter import Interpreter
+from deap_gpso.regression.kernels import BLOCK_ROWS
+from deap_gpso.regression.operators import OPERATORS, arithmetic_pset
 from deap_gpso.trees.text import parse_tree
 
 ARITHMETIC = ("add", "sub", "mul", "div")
@@ -46,7 +46,7 @@ def test_arithmetic_equals_gp_compile_to_the_last_bit(rows):
 
 def test_random_trees_of_all_functions_agree_with_gp_compile():
     random.seed(1)
-    pset, columns = arithmetic_pset("main", FUNCTIONS, 3), random_columns(3, 40)
+    pset, columns = arithmetic_pset("main", OPERATORS, 3), random_columns(3, 40)
     for _ in range(400):
         tree = gp.genHalfAndHalf(pset, 1, 3)
         np.testing.assert_allclose(
@@ -57,9 +57,9 @@ def test_random_trees_of_all_functions_agree_with_gp_compile():
         )
 
 
-@pytest.mark.parametrize("name", [*FUNCTIONS, "gs_logistic"])
+@pytest.mark.parametrize("name", [*OPERATORS, "gs_logistic"])
 def test_each_function_agrees_with_gp_compile_over_the_whole_range_of_floats(name):
-    pset = arithmetic_pset("main", FUNCTIONS, 2)
+    pset = arithmetic_pset("main", OPERATORS, 2)
     semantic_primitives(pset)
     rng = np.random.default_rng(2)
     special = [0, 5e-324, 1, math.pi, math.pi / 2, 709.7, 709.8, 745, 746, 1.7e308, np.inf, np.nan]
@@ -120,7 +120,7 @@ def test_a_name_rebound_later_runs_the_new_function():
 
 @pytest.mark.parametrize("text", ["square(x0, x1)", "first(square(x0, x1), x1)"])
 def test_padded_trees_run_under_the_plain_set_and_the_padded_one(text):
-    pset = arithmetic_pset("main", FUNCTIONS, 2)
+    pset = arithmetic_pset("main", OPERATORS, 2)
     padded = pad_pset(pset)
     tree = parse_tree(text, padded)
     assert [Interpreter(known).run(tree, ROW)[0] for known in (pset, padded)] == [9, 9]

@@ -6,11 +6,11 @@ import pytest
 from deap import gp
 
 from deap_gpso import parse_tree
-from deap_gpso.problems.domain import is_defined, surrounding_box
-from deap_gpso.problems.functions import FUNCTIONS, arithmetic_pset
-from deap_gpso.problems.interpreter import Interpreter
+from deap_gpso.regression.domain import is_defined, surrounding_box
+from deap_gpso.regression.interpreter import Interpreter
+from deap_gpso.regression.operators import OPERATORS, arithmetic_pset
 
-PSET = arithmetic_pset("main", FUNCTIONS, 2)
+PSET = arithmetic_pset("main", OPERATORS, 2)
 BOX = np.array([[-1.0, 2.0], [0.5, 3.0]])
 
 
@@ -40,7 +40,7 @@ def test_poles_and_overflows_anywhere_in_the_box_are_found(text, expected):
 
 def test_a_tree_that_passes_needs_no_protection_in_the_box():
     random.seed(0)
-    plain = arithmetic_pset("plain", FUNCTIONS, 2)
+    plain = arithmetic_pset("plain", OPERATORS, 2)
     plain.context.update(div=operator.truediv, log=np.log, sqrt=np.sqrt)
     grid = np.meshgrid(np.linspace(*BOX[0], 31), np.linspace(*BOX[1], 26))
     trees = [gp.PrimitiveTree(gp.genHalfAndHalf(PSET, 2, 4)) for _ in range(600)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deap_gpso.problems.kernels import Floats
+from deap_gpso.regression.kernels import Floats
 
 # Zero is kept where it is, for the sake of ratios and logarithms, unless a column lies more than
 # this many standard deviations away from it, as years and timestamps do.

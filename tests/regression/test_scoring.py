@@ -3,15 +3,21 @@ import math
 import numpy as np
 
 from deap_gpso import parse_tree
-from deap_gpso.estimator.judge import Judge
 from deap_gpso.problems import Regression
+from deap_gpso.regression.formula import Inputs
+from deap_gpso.regression.scoring import Scorer
 
 X = np.r_[-1:-0.2:20j, 0.2:1:20j][:, np.newaxis]
 
 
 def score(text, target, bar=math.inf):
     problem = Regression(X, (target - target.mean()) / target.std())
-    return Judge(problem, problem.box, 0).try_out(parse_tree(text, problem.pset), bar).score
+    inputs = Inputs(None, None, problem.box, problem.interpreter)
+    return (
+        Scorer(problem.columns, problem.target, inputs, 0)
+        .score(parse_tree(text, problem.pset), bar)
+        .score
+    )
 
 
 def test_a_spike_in_a_gap_of_the_data_is_rejected_and_a_gentle_peak_is_not():

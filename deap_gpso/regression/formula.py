@@ -9,12 +9,11 @@ from deap import gp
 from numpy.typing import ArrayLike
 
 from deap_gpso.checks import check_count
-from deap_gpso.estimator.export import to_latex, to_sympy
-from deap_gpso.estimator.units import Units
-from deap_gpso.problems.domain import is_defined
-from deap_gpso.problems.interpreter import Interpreter
-from deap_gpso.problems.kernels import Floats, run_program
-from deap_gpso.problems.table import read_columns
+from deap_gpso.regression.domain import is_defined
+from deap_gpso.regression.interpreter import Interpreter
+from deap_gpso.regression.kernels import Floats, run_program
+from deap_gpso.regression.table import read_columns
+from deap_gpso.regression.units import Units
 from deap_gpso.trees.geometry import Node
 
 
@@ -92,9 +91,13 @@ class Formula:
 
     def sympy(self) -> Any:
         """Return the formula as a sympy expression, in the table's column names and units."""
+        from deap_gpso.regression.export import to_sympy  # sympy is optional
+
         return to_sympy(self._nodes, self._inputs.names, self._inputs.units)
 
     def latex(self, *, digits: int = 4) -> str:
         """Return the formula as LaTeX, with its numbers rounded to `digits` significant digits."""
+        from deap_gpso.regression.export import to_latex
+
         digits = check_count("digits", digits, 1)
         return to_latex(self._nodes, self._inputs.names, self._inputs.units, digits)

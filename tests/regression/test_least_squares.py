@@ -6,10 +6,11 @@ import pytest
 from deap import gp
 
 from deap_gpso import pad_pset, parse_tree, semantic_primitives
-from deap_gpso.problems import Regression, least_squares
-from deap_gpso.problems.domain import is_defined
-from deap_gpso.problems.functions import CONSTANT, FUNCTIONS
-from deap_gpso.problems.kernels import derivative_products, run_program
+from deap_gpso.problems import Regression
+from deap_gpso.regression import least_squares
+from deap_gpso.regression.domain import is_defined
+from deap_gpso.regression.kernels import derivative_products, run_program
+from deap_gpso.regression.operators import CONSTANT, OPERATORS
 
 X = np.random.default_rng(0).uniform(0.5, 3, (300, 2))
 Y = 4 + 3 * np.exp(-1.3 * X[:, 0]) + 0.25 * X[:, 1]
@@ -19,9 +20,9 @@ def individual(problem, text):
     return type(problem.toolbox().individual())(parse_tree(text, problem.pset))
 
 
-@pytest.mark.parametrize("name", [*FUNCTIONS, "gs_logistic"])
+@pytest.mark.parametrize("name", [*OPERATORS, "gs_logistic"])
 def test_derivatives_agree_with_finite_differences(name):
-    problem = Regression(X, Y, functions=list(FUNCTIONS))
+    problem = Regression(X, Y, functions=list(OPERATORS))
     semantic_primitives(problem.pset)
     arguments = ["sub(-0.3, mul(x0, 0.7))", "add(div(1.2, x1), 0.4)"]
     text = f"{name}({', '.join(arguments[: problem.pset.mapping[name].arity])})"
