@@ -6,6 +6,7 @@ from typing import Any
 from deap import creator, gp
 
 EphemeralClass = gp.MetaEphemeral  # the type of what `addEphemeralConstant` makes
+_STATIC_LIMIT = gp.staticLimit(len, 0)(len).__code__
 
 
 def is_ephemeral(node: Any) -> bool:
@@ -32,3 +33,10 @@ def class_recipe(value: Any) -> tuple[Callable[..., type], tuple[Any, ...]] | No
     if isinstance(value, creator.MetaCreator):
         return creator.meta_create, value.reduce_args
     return None
+
+
+def inside_static_limits(operator: Callable[..., Any]) -> Callable[..., Any]:
+    """Return what `gp.staticLimit` decorators wrap, or else the operator itself."""
+    while getattr(operator, "__code__", None) is _STATIC_LIMIT:
+        operator = operator.__wrapped__  # type: ignore[attr-defined]
+    return operator

@@ -40,13 +40,14 @@ def reduce_generator(value: Any) -> Any:
 
     Plain pickle would give `partial(random.uniform, ...)` a private copy that no seed reaches.
     """
-    for get_generator in (_python_generator, _numpy_generator):
+    for get_generator in (python_generator, _numpy_generator):
         if value is get_generator():
             return get_generator, ()
     return NotImplemented
 
 
-def _python_generator() -> Any:
+def python_generator() -> Any:
+    """Return the `random.Random` behind the functions of the `random` module."""
     return random.uniform.__self__  # type: ignore[attr-defined]
 
 

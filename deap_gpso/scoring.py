@@ -43,9 +43,9 @@ def score(individuals: Sequence[Individual], toolbox: base.Toolbox) -> int:
 def rank(individual: Individual, key: Callable[[Individual], Any] | None = None) -> tuple[Any, ...]:
     """Return a value that is larger for better individuals. NaN gives (), below all others."""
     fitness = individual.fitness
-    for value in fitness.wvalues:
-        if value != value:
-            return ()
+    total = sum(fitness.wvalues)  # quicker than a loop over thousands of cases
+    if total != total and any(value != value for value in fitness.wvalues):
+        return ()
     if key is not None:
         value = key(individual)
         return (value,) if value == value else ()

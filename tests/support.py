@@ -144,3 +144,17 @@ def fly(toolbox, ngen=5, n=30, seed=1, **options):
 
 def summary(population):
     return [(deap_gpso.trees.text.tree_text(ind), ind.fitness.values) for ind in population]
+
+
+PLAIN = {"unique": False, "restart": False, "rescore": False, "mutpb": 0}
+
+
+def step(swarm, toolbox, edit=()):
+    """Make one move. `edit` gives trees to put in place of those that the swarm made."""
+    trees = swarm.generate()
+    for individual, nodes in zip(trees, edit, strict=False):
+        individual[0 : len(individual)] = nodes
+    for individual in trees:
+        individual.fitness.values = toolbox.evaluate(individual)
+    swarm.update(trees)
+    return trees

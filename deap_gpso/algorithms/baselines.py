@@ -8,7 +8,7 @@ from deap import algorithms, base, tools
 
 from deap_gpso import checks
 from deap_gpso.operators.distance import shd
-from deap_gpso.runs.journal import Journal
+from deap_gpso.runs.log import Log
 from deap_gpso.scoring import admit, rank, score
 from deap_gpso.trees.geometry import Individual
 
@@ -41,9 +41,7 @@ def eaRandomSearch(
     def keep_better(offspring: Population) -> Population:
         return list(map(_winner, population, offspring))
 
-    return _evolve(
-        population, toolbox, ngen, draw, keep_better, Journal(stats, verbose), halloffame
-    )
+    return _evolve(population, toolbox, ngen, draw, keep_better, Log(stats, verbose), halloffame)
 
 
 def eaMutationSearch(
@@ -70,7 +68,7 @@ def eaMutationSearch(
     def mutate() -> Population:
         return list(algorithms.varAnd(population, toolbox, cxpb=0, mutpb=1))
 
-    return _evolve(population, toolbox, ngen, mutate, list, Journal(stats, verbose), halloffame)
+    return _evolve(population, toolbox, ngen, mutate, list, Log(stats, verbose), halloffame)
 
 
 def eaDeterministicCrowding(
@@ -108,7 +106,7 @@ def eaDeterministicCrowding(
             offspring[pair] = _matched(population[pair], offspring[pair])
         return list(map(_winner, population, offspring))
 
-    return _evolve(population, toolbox, ngen, breed, crowd, Journal(stats, verbose), halloffame)
+    return _evolve(population, toolbox, ngen, breed, crowd, Log(stats, verbose), halloffame)
 
 
 def _matched(parents: Population, children: Population) -> Population:
@@ -130,7 +128,7 @@ def _evolve(
     ngen: int,
     vary: Callable[[], Population],
     survive: Callable[[Population], Population],
-    journal: Journal,
+    log: Log,
     halloffame: Any,
 ) -> tuple[Population, tools.Logbook]:
     checks.check_population(population)
@@ -141,5 +139,5 @@ def _evolve(
         admit(halloffame, offspring)
         if gen:
             population[:] = survive(offspring)
-        journal.record(population, nevals)
-    return population, journal.logbook
+        log.record(population, nevals)
+    return population, log.logbook

@@ -1,7 +1,6 @@
 """`eaGPSO`: a thin loop over a `Swarm`, in the manner of `algorithms.eaSimple`."""
 
 import inspect
-import math
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from os import PathLike
@@ -10,12 +9,10 @@ from typing import Any
 from deap import base, tools
 
 from deap_gpso import checks
+from deap_gpso.runs.budget import Budget
 from deap_gpso.runs.checkpoint import Checkpoint
-from deap_gpso.runs.journal import Journal
-from deap_gpso.runs.progress import progress_bar
-from deap_gpso.runs.snapshot import Snapshot
-from deap_gpso.runs.stopping import Stopping
-from deap_gpso.scoring import score
+from deap_gpso.runs.log import Log
+from deap_gpso.runs.run import Run
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual
 
@@ -33,7 +30,7 @@ def eaGPSO(
     max_evaluations: int | None = None,
     max_time: float | None = None,
     target: float | Sequence[float] | None = None,
-    checkpoint: str | PathLike[str] | None = None,
+    checkpoint: str | PathLike[str] | Checkpoint | None = None,
     pset: Any = None,
     **options: Any,
 ) -> tuple[list[Individual], tools.Logbook]:
@@ -74,63 +71,22 @@ def eaGPSO(
     _check_call(misplaced, options)
     if all(limit is None for limit in (ngen, max_evaluations, max_time, target, callback)):
         raise TypeError("Nothing would end this run. Pass ngen, max_evaluations or max_time.")
-    last_gen = math.inf if ngen is None else checks.check_count("ngen", ngen, 0)
     checks.check_callable(callback=callback)
     swarm = Swarm(population, toolbox, halloffame=halloffame, **options)
     checks.require(toolbox, "evaluate", "map")
-    stopping = Stopping(population, max_evaluations, max_time, target)
-    journal = Journal(stats, verbose)
-    logbook = journal.logbook
-    file = None if checkpoint is None else Checkpoint(checkpoint, pset, swarm, toolbox, stats)
-    finished = file.resume(logbook) if file else None
-    if finished:
-        stopping.watch(population)
+    budget = Budget(population, ngen, max_evaluations, max_time, target)
+    log = Log(stats, verbose)
 
-    total = min((last_gen + 1) * len(population), max_evaluations or math.inf)
-    with progress_bar(total, "eval", show=progress, done=swarm.evaluations) as bar:
-        journal.write = bar.write
-        try:
-            while not (logbook and stopping.reached(swarm)):
-                # A limit may have cut the last generation of a resumed run short.
-                cut_short = len(logbook) > 1 and _has_room(swarm, logbook[-1]["nevals"])
-                if len(logbook) - cut_short > last_gen:
-                    break
-                nevals = journal.withdraw()["nevals"] if cut_short else 0
-                while True:
-                    spent = _move(swarm, toolbox, stopping)
-                    bar.update(spent)
-                    nevals += spent
-                    if not logbook or stopping.reached(swarm) or not _has_room(swarm, nevals):
-                        break
-                journal.record(population, nevals)
-                finished = Snapshot.take(swarm, logbook)
-                if callback:
-                    if callback(swarm, logbook):
-                        break
-                    finished = Snapshot.take(swarm, logbook)  # it may have drawn random numbers
-                if file:
-                    file.save_if_due(finished)
-        except BaseException as error:
-            if finished:
-                finished.restore(swarm, logbook)
-                if file:
-                    file.save_despite(error, finished)
-            raise
-    if file:
-        file.save(Snapshot.take(swarm, logbook))
-    return population, logbook
-
-
-def _has_room(swarm: Swarm, nevals: int) -> bool:
-    return nevals + swarm.due <= len(swarm.population)
-
-
-def _move(swarm: Swarm, toolbox: base.Toolbox, stopping: Stopping) -> int:
-    trees = swarm.generate(stopping.evaluations_left(swarm) or None)
-    spent = score(trees, toolbox)
-    swarm.update(trees)
-    stopping.watch(trees)
-    return spent
+    with Run(swarm, toolbox, budget, log, checkpoint, pset, progress) as run:
+        for _ in run.generations():
+            for limit in run.moves():
+                trees = swarm.generate(limit)
+                run.score(trees)
+                swarm.update(trees)
+            run.record()
+            if callback and callback(swarm, log.logbook):
+                break
+    return population, log.logbook
 
 
 def _check_call(misplaced: tuple[Any, ...], options: dict[str, Any]) -> None:

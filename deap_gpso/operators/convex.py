@@ -1,12 +1,13 @@
 """The convex combination of several trees (Togelius et al., section II-C)."""
 
 import math
-import random
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from random import Random
 from typing import Any, TypeAlias
 
-from deap_gpso.operators.layout_mate import LayoutMate
+from deap_gpso.operators.exchanges import Core, draw_exchange
+from deap_gpso.randomness import python_generator
 from deap_gpso.trees.geometry import Individual, replace_nodes, trees_of
 from deap_gpso.trees.identity import same_nodes
 from deap_gpso.trees.layout import Genome
@@ -38,7 +39,7 @@ def cxConvex(
         raise ValueError(
             f"Expected one weight for each parent, got {len(weights)} for {len(parents)} parents."
         )
-    return combine_individuals(parents, convex_steps(weights), mate, deepcopy)
+    return combine_individuals(parents, convex_steps(weights), mate, deepcopy, python_generator())
 
 
 def convex_steps(weights: Sequence[float], name: str = "weights") -> Steps:
@@ -62,13 +63,14 @@ def combine_individuals(
     steps: Steps,
     mate: Callable[..., Any],
     clone: Callable[[Individual], Individual],
+    rng: Random,
 ) -> Individual:
     """Combine individuals through any `mate`, with its decorators."""
     child = clone(parents[steps[0][0]])
     for index, pull in steps[1:]:
         before = [list(tree) for tree in trees_of(child)]
         partner = clone(parents[index])
-        recipient, donor, weight = _draw_roles(child, partner, pull)
+        recipient, donor, weight = _draw_roles(child, partner, pull, rng)
         result = first_returned(mate(recipient, donor, weight=weight), "mate", "ind1, ind2")
         # staticLimit rejects a child by handing back a copy of either parent.
         copied = result is not recipient and result is not donor
@@ -82,14 +84,15 @@ def combine_individuals(
     return child
 
 
-def combine_genomes(parents: Sequence[Genome], steps: Steps, mate: LayoutMate) -> Genome:
+def combine_genomes(parents: Sequence[Genome], steps: Steps, core: Core, rng: Random) -> Genome:
     """Combine as `combine_individuals` does, draw for draw, with no cloning or scanning."""
     child = parents[steps[0][0]]
     for index, pull in steps[1:]:
-        recipient, donor, weight = _draw_roles(child, parents[index], pull)
+        recipient, donor, weight = _draw_roles(child, parents[index], pull, rng)
         child = list(child)
         for place, tree in enumerate(recipient):
-            child[place] = mate(tree, donor[place], weight) or child[place]
+            subtrees, singles = draw_exchange(core, tree, donor[place], weight, rng)
+            child[place] = tree.graft(donor[place], subtrees, singles)
     return child
 
 
@@ -103,6 +106,6 @@ def first_returned(returned: Any, operator: str, example: str) -> Individual:
     return returned[0]
 
 
-def _draw_roles(child: Any, partner: Any, pull: float) -> tuple[Any, Any, float]:
+def _draw_roles(child: Any, partner: Any, pull: float, rng: Random) -> tuple[Any, Any, float]:
     # Section III-D: fixed roles would favour one parent's root.
-    return (child, partner, pull) if random.random() < 0.5 else (partner, child, 1 - pull)
+    return (child, partner, pull) if rng.random() < 0.5 else (partner, child, 1 - pull)

@@ -1,13 +1,16 @@
 """The crossovers in DEAP's form: both parents are edited in place and returned."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 from deap import gp
 
+from deap_gpso.deap_internals import inside_static_limits
 from deap_gpso.operators import exchanges
-from deap_gpso.trees.geometry import Individual
-from deap_gpso.trees.layout import Pairs, layout_of, set_layout
+from deap_gpso.randomness import python_generator
+from deap_gpso.trees.geometry import Individual, replace_nodes
+from deap_gpso.trees.layout import Pairs, layout_of
 from deap_gpso.trees.region import paired_trees
 
 _T = TypeVar("_T")
@@ -105,12 +108,16 @@ def named(crossovers: Mapping[str, _T], name: str) -> _T:
     return crossovers[name]
 
 
-def core_of(mate: Callable[..., Any]) -> exchanges.Core | None:
-    """Return the core of `mate` if it is one of our weighted crossovers, undecorated.
+def core_of(mate: Callable[..., Any]) -> tuple[exchanges.Core | None, bool]:
+    """Return the core of our weighted crossover, and whether `gp.staticLimit` wraps it.
 
-    Only identity proves that, because decorators copy a function's attributes.
+    There is no core for any other decorator or crossover. Only identity proves which it is,
+    because decorators copy a function's attributes.
     """
-    return next((core for operator, core in _CORES if operator is mate), None)
+    while type(mate) is partial and not mate.args and mate.keywords.keys() <= {"weight"}:
+        mate = mate.func
+    inner = inside_static_limits(mate)
+    return next((core for operator, core in _CORES if operator is inner), None), inner is not mate
 
 
 def _cross(
@@ -118,11 +125,11 @@ def _cross(
 ) -> tuple[Individual, Individual]:
     if not 0 <= weight <= 1:
         raise ValueError(f"Expected a weight from 0 to 1, got {weight!r}.")
-    for tree1, tree2 in paired_trees(ind1, ind2):
+    for tree1, tree2 in paired_trees(ind1, ind2) if weight else ():
         first, second = layout_of(tree1), layout_of(tree2)
-        subtrees, singles = exchanges.draw_exchange(core, first, second, weight)
-        set_layout(tree2, second.graft(first, _mirrored(subtrees), _mirrored(singles)))
-        set_layout(tree1, first.graft(second, subtrees, singles))
+        subtrees, singles = exchanges.draw_exchange(core, first, second, weight, python_generator())
+        replace_nodes(tree2, second.graft(first, _mirrored(subtrees), _mirrored(singles)).nodes)
+        replace_nodes(tree1, first.graft(second, subtrees, singles).nodes)
     return ind1, ind2
 
 

@@ -4,9 +4,9 @@ A core only draws the places. `Layout.graft` builds a child from them and leaves
 alone; the same places, read the other way round, give the mirror child.
 """
 
-import random
 from collections.abc import Callable, Iterable
 from math import floor
+from random import Random
 from typing import TypeAlias
 
 from deap_gpso.trees.geometry import slot_types
@@ -14,28 +14,30 @@ from deap_gpso.trees.layout import Layout, Pairs
 from deap_gpso.trees.region import align, congruent
 
 Exchange: TypeAlias = tuple[Pairs, Pairs]  # subtrees, then single nodes
-Core: TypeAlias = Callable[[Layout, Layout, float], Exchange]
+Core: TypeAlias = Callable[[Layout, Layout, float, Random], Exchange]
 
 
-def draw_exchange(core: Core, first: Layout, second: Layout, weight: float) -> Exchange:
+def draw_exchange(
+    core: Core, first: Layout, second: Layout, weight: float, rng: Random
+) -> Exchange:
     """Run a core, except at the exact weights: 0 exchanges nothing and 1 everything."""
     if 0 < weight < 1:
-        return core(first, second, weight)
+        return core(first, second, weight, rng)
     return ([(0, 0)] if weight else []), ()
 
 
-def subtree_swap(first: Layout, second: Layout, weight: float) -> Exchange:
+def subtree_swap(first: Layout, second: Layout, weight: float, rng: Random) -> Exchange:
     """Cut each tree at (1 − weight) × its own height (III-A)."""
-    depth1, depth2 = _cut_depth(first.height, weight), _cut_depth(second.height, weight)
-    cut = first.index_at(depth1, random.random()), second.index_at(depth2, random.random())
+    depth1, depth2 = _cut_depth(first.height, weight, rng), _cut_depth(second.height, weight, rng)
+    cut = first.index_at(depth1, rng.random()), second.index_at(depth2, rng.random())
     if first.nodes[cut[0]].ret is not second.nodes[cut[1]].ret:
-        cut = _typed_cut(first, second, cut)
+        cut = _typed_cut(first, second, cut, rng)
     return [cut], ()
 
 
-def homologous(first: Layout, second: Layout, weight: float) -> Exchange:
+def homologous(first: Layout, second: Layout, weight: float, rng: Random) -> Exchange:
     """Exchange each place of the common region with chance `weight` (definition 3)."""
-    draw = random.random
+    draw = rng.random
     if congruent(first, second):
         return (), [(index, index) for index in range(len(first.nodes)) if draw() < weight]
     subtrees: list[tuple[int, int]] = []
@@ -46,30 +48,30 @@ def homologous(first: Layout, second: Layout, weight: float) -> Exchange:
     return subtrees, singles
 
 
-def one_point(first: Layout, second: Layout, weight: float) -> Exchange:
+def one_point(first: Layout, second: Layout, weight: float, rng: Random) -> Exchange:
     """Cut both trees at one place, (1 − weight) × the common region's height (definition 4)."""
     if congruent(first, second):
-        index = first.index_at(_cut_depth(first.height, weight), random.random())
+        index = first.index_at(_cut_depth(first.height, weight, rng), rng.random())
         return [(index, index)], ()
     region = align(first, second)
     levels = [first.levels[index1] for index1, _, _ in region]
-    level = chr(_cut_depth(ord(max(levels)), weight))
+    level = chr(_cut_depth(ord(max(levels)), weight, rng))
     places = [place[:2] for place, found in zip(region, levels, strict=True) if found == level]
-    return [places[floor(random.random() * len(places))]], ()
+    return [places[floor(rng.random() * len(places))]], ()
 
 
-def uniform_point(first: Layout, second: Layout, _weight: float) -> Exchange:
+def uniform_point(first: Layout, second: Layout, _weight: float, rng: Random) -> Exchange:
     """Cut both trees at any one place of the common region (III-B)."""
-    return [random.choice(align(first, second))[:2]], ()
+    return [rng.choice(align(first, second))[:2]], ()
 
 
-def _cut_depth(height: int, weight: float) -> int:
+def _cut_depth(height: int, weight: float, rng: Random) -> int:
     # Rounding at random lets trees of equal height change shape.
-    depth = floor((1 - weight) * height + random.random())
+    depth = floor((1 - weight) * height + rng.random())
     return depth if depth < height else height
 
 
-def _typed_cut(first: Layout, second: Layout, cut: tuple[int, int]) -> tuple[int, int]:
+def _typed_cut(first: Layout, second: Layout, cut: tuple[int, int], rng: Random) -> tuple[int, int]:
     """Keep a cut at which both subtrees fit their new slots, or move it to the nearest depth."""
     kinds1, kinds2 = _kinds(first), _kinds(second)
     fitting = {
@@ -85,17 +87,19 @@ def _typed_cut(first: Layout, second: Layout, cut: tuple[int, int]) -> tuple[int
         return 0, 0  # two roots can always change places
     usable = {kind1 for kind1, _ in fitting}
     if kinds1[index1] not in usable:
-        index1 = _nearest(first, index1, (i for i, kind in enumerate(kinds1) if kind in usable))
+        index1 = _nearest(
+            first, index1, (i for i, kind in enumerate(kinds1) if kind in usable), rng
+        )
     partners = (i for i, kind in enumerate(kinds2) if (kinds1[index1], kind) in fitting)
-    return index1, _nearest(second, index2, partners)
+    return index1, _nearest(second, index2, partners, rng)
 
 
 def _kinds(tree: Layout) -> list[tuple[type, type]]:
     return list(zip([node.ret for node in tree.nodes], slot_types(tree.nodes), strict=True))
 
 
-def _nearest(tree: Layout, index: int, candidates: Iterable[int]) -> int:
+def _nearest(tree: Layout, index: int, candidates: Iterable[int], rng: Random) -> int:
     depth = ord(tree.levels[index])
     gaps = {candidate: abs(ord(tree.levels[candidate]) - depth) for candidate in candidates}
     least = min(gaps.values())
-    return random.choice([candidate for candidate, gap in gaps.items() if gap == least])
+    return rng.choice([candidate for candidate, gap in gaps.items() if gap == least])

@@ -16,7 +16,6 @@ Limit: TypeAlias = int | Literal["auto"] | None
 SwarmSize: TypeAlias = int | Literal["auto", "all"]
 
 WEIGHTS = {"inertia": 0.25, "memory": 0.4, "sociality": 0.35}
-SWARM_SIZE = 30
 MAX_HEIGHT = 17  # Koza's limit, which DEAP's examples use
 MAX_SIZE = 127
 
@@ -42,14 +41,16 @@ def resolve_weights(**given: float | None) -> dict[str, float]:
     return known | {name: round(max(left, 0) * WEIGHTS[name] / whole, 12) for name in missing}
 
 
-def resolve_swarm_size(swarm_size: SwarmSize, topology: Topology, population: int) -> int:
+def resolve_swarm_size(
+    swarm_size: SwarmSize, topology: Topology, population: int, preferred: int
+) -> int:
     """Return the number of particles."""
     if swarm_size == "all":
         return population
     if swarm_size == "auto":
         if isinstance(topology, str):
             # Whole moves then fill a generation, or nearly.
-            return population // max(1, round(population / SWARM_SIZE))
+            return population // max(1, round(population / preferred))
         swarm_size = len(topology)
     if check_count("swarm_size", swarm_size, 1) > population:
         raise ValueError(

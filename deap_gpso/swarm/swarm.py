@@ -1,25 +1,22 @@
 """The geometric particle swarm over trees, driven by `generate` and `update`."""
 
-import math
 from collections.abc import Callable, Sequence
+from random import Random
 from typing import Any, NamedTuple
 
 from deap import base
 
 from deap_gpso import checks
 from deap_gpso.operators.convex import convex_steps
-from deap_gpso.scoring import admit, rank
-from deap_gpso.swarm.flight import Flight
-from deap_gpso.swarm.motion import Motion, Point
-from deap_gpso.swarm.roster import Roster
-from deap_gpso.swarm.seen import SeenState, SeenTrees
-from deap_gpso.swarm.settings import (
-    Limit,
-    Limits,
-    SwarmSize,
-    resolve_swarm_size,
-    resolve_weights,
-)
+from deap_gpso.randomness import python_generator
+from deap_gpso.scoring import admit
+from deap_gpso.swarm.guidance.base import Guidance, Point
+from deap_gpso.swarm.guidance.choice import choose_guidance
+from deap_gpso.swarm.guidance.rescoring import Rescoring
+from deap_gpso.swarm.guidance.restarts import Restarts
+from deap_gpso.swarm.move import Move
+from deap_gpso.swarm.seen import SeenTrees
+from deap_gpso.swarm.settings import Limit, Limits, SwarmSize, resolve_swarm_size, resolve_weights
 from deap_gpso.swarm.topology import Topology, neighbourhoods
 from deap_gpso.trees.geometry import Individual
 from deap_gpso.trees.identity import fingerprint, holds
@@ -27,25 +24,11 @@ from deap_gpso.trees.layout import Genome, genome_of
 
 
 class Trial(NamedTuple):
-    """A tree that waits for its score."""
+    """A tree that waits for its score: a particle's next position, or a best to score again."""
 
-    particle: int
     individual: Individual
     genome: Genome
-    is_rescore: bool = False
-
-
-class SwarmState(NamedTuple):
-    """All that a swarm has learnt. Later moves leave it alone."""
-
-    origins: list[Point]
-    records: list[Point]
-    launched: int
-    flight: Flight
-    waiting: list[Trial]
-    seen: SeenState
-    evaluations: int
-    noisy: bool
+    origin: int | Point
 
 
 class Swarm:
@@ -69,6 +52,7 @@ class Swarm:
     Args:
         population: Trees, or lists of trees. The list is kept holding the personal bests.
         toolbox: Gives `clone`, `mutate`, and a `mate` that takes `weight`.
+        guidance: What chooses each particle's guides: "ranked", a `Guidance`, or "auto".
         inertia: The weight of a particle's position; 0.25 by default.
         memory: The weight of its own best; 0.4 by default.
         sociality: The weight of its neighbourhood's best; 0.35 by default. The three sum to 1.
@@ -91,6 +75,8 @@ class Swarm:
         key: A function of a scored individual that is larger for better ones. By default
             DEAP's `Fitness` comparison decides. NaN ranks last either way.
         halloffame: Sees every tree that scored, except those that scored NaN.
+        rng: A `random.Random` for the draws of the swarm and of our undecorated crossovers, in
+            place of the `random` module, which all threads share.
 
     Attributes:
         population: The list passed in.
@@ -103,6 +89,7 @@ class Swarm:
         population: list[Individual],
         toolbox: base.Toolbox,
         *,
+        guidance: str | Guidance = "auto",
         inertia: float | None = None,
         memory: float | None = None,
         sociality: float | None = None,
@@ -117,58 +104,59 @@ class Swarm:
         rescore: bool = True,
         key: Callable[[Individual], Any] | None = None,
         halloffame: Any = None,
+        rng: Random | None = None,
     ) -> None:
         checks.check_population(population)
         weights = resolve_weights(inertia=inertia, memory=memory, sociality=sociality)
-        mutpb = checks.check_chance("mutpb", mutpb)
+        self._mutpb, self._unique = checks.check_chance("mutpb", mutpb), unique
         checks.require(toolbox, "clone")
         checks.check_mate(toolbox, population[0])
         if mutpb or unique:
             checks.check_mutate(toolbox, population[0])
         checks.check_callable(key=key)
         checks.check_halloffame(halloffame)
-        self.population = population
-        self.halloffame = halloffame
-        self.size = resolve_swarm_size(swarm_size, topology, len(population))
+        self.population, self.halloffame, self.key = population, halloffame, key
+        name, self.guidance = choose_guidance(guidance, toolbox, population[0], key)
+        self.size = resolve_swarm_size(
+            swarm_size, topology, len(population), self.guidance.particles
+        )
         self.evaluations = 0
-        self._neighbourhoods = neighbourhoods(topology, self.size)
-        self._limits = {"min_height": min_height, "max_height": max_height, "max_size": max_size}
-        self._restart, self._rescore, self.key = restart, rescore, key
+        self.guidance.rng = self._rng = rng or python_generator()
+        self.guidance.neighbourhoods = neighbourhoods(topology, self.size)
+        self._restarts = Restarts(self.guidance, restart)
+        self._rescoring = Rescoring(self._restarts, rescore)
 
         genomes = [genome_of(individual) for individual in population]
         steps = convex_steps([weights["inertia"], weights["sociality"], weights["memory"]])
-        self._motion = Motion(
-            toolbox, steps, mutpb, Limits.resolve(genomes, **self._limits), unique
-        )
-        self._roster = Roster(population, toolbox.clone)
-        self._flight: Flight | None = None
-        self._waiting = list(map(Trial, range(len(population)), population, genomes))
+        self._limits = {"min_height": min_height, "max_height": max_height, "max_size": max_size}
+        self._move = Move(toolbox, steps, Limits.resolve(genomes, **self._limits), self._rng)
+        self._positions: list[Point] = []
+        self._waiting = list(map(Trial, population, genomes, range(len(population))))
         self._asked = 0
         self._already_scored = sum(individual.fitness.valid for individual in population)
-        self._noisy = False
-        self.settings = (
-            weights
-            | self._limits
-            | {
-                "mutpb": mutpb,
-                "topology": topology if isinstance(topology, str) else self._neighbourhoods,
-                "swarm_size": self.size,
-                "unique": unique,
-                "restart": restart,
-                "rescore": rescore,
-            }
-        )
+        self.settings = {
+            "guidance": name,
+            **weights,
+            **self._limits,
+            "mutpb": self._mutpb,
+            "topology": topology if isinstance(topology, str) else self.guidance.neighbourhoods,
+            "swarm_size": self.size,
+            "unique": unique,
+            "restart": restart,
+            "rescore": rescore,
+        }
 
     @property
     def positions(self) -> list[Individual]:
         """Where each particle is now. Do not edit these trees; clone them first."""
-        return [point.individual for point in self._airborne().positions]
+        self._check_started()
+        return [point.individual for point in self._positions]
 
     @property
     def best(self) -> Individual:
         """The best tree found so far."""
-        self._airborne()
-        return self._roster.best().individual
+        self._check_started()
+        return self.population[0]
 
     @property
     def due(self) -> int:
@@ -189,9 +177,8 @@ class Swarm:
             )
         if limit is not None:
             checks.check_count("limit", limit, 1)
-        if not self._waiting:
-            self._waiting = self._plan_move(self._airborne())
-        trials = self._waiting[:limit] if self._flight else self._waiting
+        self._waiting = self._waiting or self._plan_move()
+        trials = self._waiting[:limit] if self._positions else self._waiting
         self._asked = len(trials)
         return [trial.individual for trial in trials]
 
@@ -199,101 +186,88 @@ class Swarm:
         """Take back the trees of `generate`, in order and scored. You may have improved them."""
         evaluated = list(evaluated)
         checks.check_evaluated(evaluated, self._asked)
-        trials = self._waiting[: self._asked]
-        points = []
+        trials, points = self._waiting[: self._asked], []
         for trial, individual in zip(trials, evaluated, strict=True):
             genome = trial.genome if holds(individual, trial.genome) else genome_of(individual)
-            points.append(Point(individual, genome, rank(individual, self.key)))
+            points.append(Point(individual, genome, self.guidance.rank(individual)))
         admit(self.halloffame, evaluated)
         self._waiting, self._asked = self._waiting[self._asked :], 0
         self.evaluations += len(points)
-        if self._flight:
-            self._finish_trials(self._flight, trials, points)
+        if not self._positions:
+            self._start(points)
         else:
-            self.evaluations -= self._already_scored
-            self._begin(points)
-        self._roster.cover_nan()
+            for trial, point in zip(trials, points, strict=True):
+                if isinstance(trial.origin, Point):
+                    self._rescoring.reobserve(trial.origin, point)
+                else:
+                    self._positions[trial.origin] = point
+                    self._restarts.observe(trial.origin, point)
+        self._fill_population()
 
-    def snapshot(self) -> SwarmState:
-        """Return the state between two moves, for `eaGPSO` to save or to fall back on."""
-        roster = self._roster
-        return SwarmState(
-            list(roster.origins),
-            list(roster.records),
-            roster.launched,
-            self._airborne().copy(),
-            self._waiting,
-            self._motion.seen.state(),
-            self.evaluations,
-            self._noisy,
-        )
+    def state(self) -> dict[str, Any]:
+        """Return all that the swarm has learnt. Later moves leave it alone."""
+        return {
+            "evaluations": self.evaluations,
+            "positions": list(self._positions),
+            "waiting": [
+                (Point(tree, genome, ()), origin) for tree, genome, origin in self._waiting
+            ],
+            "seen": self._move.seen.state(),
+            "guidance": {"noisy": self._rescoring.noisy, "inner": self._restarts.state()},
+        }
 
-    def restore(self, state: SwarmState) -> None:
-        """Return to a `snapshot`."""
-        self._roster.fill(state.origins, state.records, state.launched)
-        self._flight, self._waiting, self._asked = state.flight.copy(), state.waiting, 0
-        for trial in state.waiting:
+    def restore(self, state: dict[str, Any]) -> None:
+        """Return to a `state`."""
+        self.evaluations, self._positions = state["evaluations"], list(state["positions"])
+        self._waiting = [
+            Trial(tree, genome, origin) for (tree, genome, *_), origin in state["waiting"]
+        ]
+        self._asked = 0
+        for trial in self._waiting:
             del trial.individual.fitness.values
-        self._motion.seen = SeenTrees(*state.seen.fingerprints())
-        genomes = [origin.genome for origin in state.origins]
-        self._motion.limits = Limits.resolve(genomes, **self._limits)
-        self.evaluations, self._noisy = state.evaluations, state.noisy
+        self._move.seen = SeenTrees(*state["seen"].fingerprints())
+        self._rescoring.noisy = state["guidance"]["noisy"]
+        self._restarts.restore(state["guidance"]["inner"])
+        genomes = [point.genome for point in self._restarts.queue]
+        self._move.limits = Limits.resolve(genomes, **self._limits)
+        self._fill_population()
 
-    def _airborne(self) -> Flight:
-        if self._flight is None:
+    def _plan_move(self) -> list[Trial]:
+        """Algorithm 2 of Togelius et al. `update` and the guidance keep the bests of lines 6-7."""
+        self._positions = self._restarts.next_move() or self._positions
+        guides = self._restarts.guides()  # lines 5-8: all particles move from the same bests
+        again = self._rescoring.to_rescore(guides)
+        move, trials = self._move, []
+        for particle, (leader, memory) in enumerate(guides):  # line 9
+            if best := again.get(particle):
+                trials.append(Trial(move.unscored(*best[:2]), best.genome, best))
+                continue
+            child, genome = move.combine(self._positions[particle], leader, memory)  # line 10
+            if self._rng.random() < self._mutpb:
+                child, genome = move.mutate(child, genome)  # line 11
+            if self._unique:
+                child, genome = move.make_new(child, genome)
+            trials.append(Trial(child, genome, particle))
+        return trials
+
+    def _start(self, points: list[Point]) -> None:
+        self.evaluations -= self._already_scored
+        self._move.limits = Limits.resolve([point.genome for point in points], **self._limits)
+        if self._unique:
+            for point in points:
+                self._move.seen.add(fingerprint(point.genome))
+        self._positions = self._restarts.start(points)
+
+    def _fill_population(self) -> None:
+        """The worst scored tree stands in for NaN, which would mislead `tools.selBest`."""
+        found = self._restarts.found()
+        trees = [point.individual for point in found if point.rank or not found[0].rank]
+        missing = range(len(self.population) - len(trees))
+        trees += [self._move.toolbox.clone(trees[-1]) for _ in missing]
+        self.population[:] = trees[: len(self.population)]
+
+    def _check_started(self) -> None:
+        if not self._positions:
             raise RuntimeError(
                 "The initial population has no scores yet. Call generate() and update() first."
             )
-        return self._flight
-
-    def _begin(self, points: list[Point]) -> None:
-        self._motion.limits = Limits.resolve([point.genome for point in points], **self._limits)
-        if self._motion.unique:
-            for point in points:
-                self._motion.seen.add(fingerprint(point.genome))
-        self._roster.fill(points, points, launched=0)
-        self._flight = self._roster.launch(self.size)
-
-    def _plan_move(self, flight: Flight) -> list[Trial]:
-        """Move every particle from the same bests, as a synchronous update needs."""
-        if self._restart and flight.has_stalled():
-            flight = self._flight = self._roster.launch(self.size)
-        leaders = flight.leaders(self._neighbourhoods)
-        doubted = flight.doubted(leaders, self._noisy) if self._rescore else ()
-        positions, bests, motion = flight.positions, flight.bests, self._motion
-        trials = []
-        for particle, leader in enumerate(leaders):
-            best = bests[particle]
-            if particle in doubted:
-                again = motion.unscored(best.individual, best.genome)
-                trials.append(Trial(particle, again, best.genome, is_rescore=True))
-            else:
-                child, genome = motion.move(positions[particle], bests[leader], best)
-                trials.append(Trial(particle, child, genome))
-        return trials
-
-    def _finish_trials(self, flight: Flight, trials: list[Trial], points: list[Point]) -> None:
-        for trial, point in zip(trials, points, strict=True):
-            particle = trial.particle
-            before = flight.bests[particle]
-            if trial.is_rescore and point.genome is trial.genome:
-                flight.correct(particle, self._reestimate(before, point))
-                self._roster.correct(flight.members[particle], before, flight.bests[particle])
-            else:
-                flight.arrive(particle, point)
-                if flight.bests[particle] is point:
-                    self._roster.offer(flight.members[particle], point)
-        if not self._waiting:
-            flight.age += 1
-
-    def _reestimate(self, best: Point, again: Point) -> Point:
-        """Average a tree's fresh scores. Its first is left out, since luck may have chosen it."""
-        fitness, count = again.individual.fitness, best.rescores
-        pairs = list(zip(best.individual.fitness.wvalues, fitness.wvalues, strict=True))
-        if best.rank and not all(math.isclose(old, new) for old, new in pairs):
-            self._noisy = True
-        if not self._noisy:
-            return best
-        if count:
-            fitness.wvalues = tuple((old * count + new) / (count + 1) for old, new in pairs)
-        return Point(again.individual, again.genome, rank(again.individual, self.key), count + 1)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from deap import gp
 
-from deap_gpso.trees.geometry import Individual, Node, Tree, depths, replace_nodes, trees_of
+from deap_gpso.trees.geometry import Individual, Node, depths, replace_nodes, trees_of
 
 Pairs: TypeAlias = Sequence[tuple[int, int]]
 
@@ -90,37 +90,12 @@ class Layout:
 Genome: TypeAlias = Sequence[Layout]  # the trees of one individual
 
 
-class LaidOutTree(gp.PrimitiveTree):
-    """A DEAP tree that needs no scan. Only `set_layout` may edit it."""
-
-    def __init__(self, layout: Layout) -> None:
-        self.extend(layout.nodes)
-        self.layout = layout
-
-    def __deepcopy__(self, memo: Any) -> "LaidOutTree":
-        return LaidOutTree(self.layout)
-
-    @property
-    def height(self) -> int:
-        """The greatest depth."""
-        return self.layout.height
-
-
 def layout_of(tree: Sequence[Node]) -> Layout:
     """Scan a tree once."""
-    if type(tree) is LaidOutTree:
-        return tree.layout
     found = depths(tree)
     height = max(found)
     levels = bytearray(found).decode("latin-1") if height < 256 else "".join(map(chr, found))
     return Layout(list(tree), levels, height, False)
-
-
-def set_layout(tree: Tree, layout: Layout) -> None:
-    """Edit a tree in place so that it holds the nodes of `layout`."""
-    replace_nodes(tree, layout.nodes)
-    if type(tree) is LaidOutTree:
-        tree.layout = layout
 
 
 def genome_of(individual: Individual) -> Genome:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from deap import algorithms, gp, tools
 
-from deap_gpso.swarm.motion import Motion
+from deap_gpso.swarm.move import Move
 from deap_gpso.swarm.settings import Limits
 from deap_gpso.trees.identity import fingerprint
 from deap_gpso.trees.layout import genome_of, set_genome
@@ -23,7 +23,7 @@ class ElitistGP:
         population = toolbox.population(300)
         genomes = [genome_of(individual) for individual in population]
         limits = Limits.resolve(genomes, "auto", "auto", "auto")
-        motion = Motion(toolbox, steps=[], mutpb=0, limits=limits, unique=True)
+        motion = Move(toolbox, [], limits, None)
         for individual, genome in zip(population, genomes, strict=True):
             individual.fitness.values = evaluate(individual)
             motion.seen.add(fingerprint(genome))

@@ -43,7 +43,7 @@ def run(path, ngen, evaluate=noisy_error, **options):
         "famous": summary(famous),
         "log": str(log),
         "positions": swarms and summary(swarms[-1].positions),
-        "seen": swarms and swarms[-1].snapshot().seen.fingerprints(),
+        "seen": swarms and swarms[-1].state()["seen"].fingerprints(),
         "draws": (random.random(), np.random.random()),
     }
 

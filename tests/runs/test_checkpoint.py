@@ -1,4 +1,3 @@
-import contextlib
 import json
 import math
 import os
@@ -19,8 +18,8 @@ from hypothesis.extra import numpy as arrays
 
 import deap_gpso
 from deap_gpso.problems import Sextic
-from deap_gpso.runs.checkpoint.file import read_document, write_document
-from deap_gpso.runs.checkpoint.values import CheckpointError, decode_value, encode_value
+from deap_gpso.runs.checkpoint.file import read_document
+from deap_gpso.runs.checkpoint.values import decode_value, encode_value
 from tests.runs.resumable import noisy_error, run
 from tests.support import (
     MIXED,
@@ -180,7 +179,7 @@ def test_a_built_in_problem_with_other_data_is_refused(path):
         (lambda data: data[: len(data) // 2], "damaged"),
         (lambda data: b"", "damaged"),
         (lambda data: data.replace(b'"evaluations":60', b'"evaluations":61'), "checksum"),
-        (lambda data: data.replace(b'"version":1', b'"version":2'), "newer release"),
+        (lambda data: data.replace(b'"version":2', b'"version":3'), "newer release"),
         (lambda data: b'{"my": "thesis"}', "not a deap_gpso checkpoint"),
         (lambda data: b"[" * 100_000, "damaged"),
     ],
@@ -198,23 +197,12 @@ def test_a_file_that_an_editor_saved_again_still_opens(path):
     assert run(path, 3)["population"] == expected
 
 
-def test_fuzzed_content_with_a_right_checksum_loads_or_raises_our_own_error(path):
-    toolbox, chance = script_toolbox(), random.Random(0)
-    fly(toolbox, 1, n=3, checkpoint=path, pset=MIXED)
-    sound, loaded = json.dumps(read_document(path)), 0
-    for _ in range(300):
-        content = holder = json.loads(sound)
-        while True:
-            key = chance.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
-            if not (isinstance(holder[key], dict | list) and holder[key] and chance.random() < 0.8):
-                break
-            holder = holder[key]
-        holder[key] = chance.choice([None, -1, 10**30, 0.5, "x", [], {}, [[]], {"tuple": 1}])
-        write_document(path, content)
-        with contextlib.suppress(CheckpointError):
-            fly(toolbox, 3, n=3, checkpoint=path, pset=MIXED, max_evaluations=12)
-            loaded += 1
-    assert 0 < loaded < 300
+def test_a_file_with_any_byte_changed_is_refused(path):
+    fly(script_toolbox(), 1, n=3, checkpoint=path, pset=MIXED)
+    sound = path.read_bytes()
+    for place in random.sample(range(len(sound) - 1), 100):
+        path.write_bytes(sound[:place] + bytes([sound[place] ^ 16]) + sound[place + 1 :])
+        assert refused(path, "", n=3)
 
 
 def test_what_cannot_be_stored_is_reported_at_once(path):

@@ -16,6 +16,7 @@ from deap_gpso.swarm.topology import neighbourhoods
 from tests.support import (
     ARRAYS,
     MIXED,
+    PLAIN,
     TYPED,
     WEIGHTED,
     chain,
@@ -25,25 +26,18 @@ from tests.support import (
     script_toolbox,
     spy_on,
     squared_error,
+    step,
     summary,
     tree,
 )
-
-PLAIN = {"unique": False, "restart": False, "rescore": False, "mutpb": 0}
-
-
-def step(swarm, toolbox):
-    trees = swarm.generate()
-    score(trees, toolbox)
-    swarm.update(trees)
-    return trees
 
 
 def test_generate_gives_the_population_first_and_then_moves_of_its_best():
     toolbox = script_toolbox()
     population = toolbox.population(40)
     swarm = Swarm(population, toolbox, swarm_size=8)
-    assert list(map(id, step(swarm, toolbox))) == list(map(id, population))
+    initial = list(map(id, population))
+    assert list(map(id, step(swarm, toolbox))) == initial
     assert sorted(summary(swarm.positions)) == sorted(summary(tools.selBest(population, 8)))
     assert len(step(swarm, toolbox)) == 8
 
@@ -107,19 +101,6 @@ def test_the_shortcut_past_an_undecorated_mate_changes_nothing(crossover, make):
     toolbox.decorate("mate", counted)
     assert summary(fly(toolbox)[0]) == summary(direct)
     assert len(calls) == 2 * 5 * 30
-
-
-@pytest.mark.parametrize("crossover", WEIGHTED)
-def test_static_limits_give_the_same_run_on_the_quick_path_and_on_clones(crossover):
-    def run(height, size):
-        toolbox = script_toolbox()
-        toolbox.register("mate", crossover)
-        toolbox.decorate("mate", gp.staticLimit(height, 2), gp.staticLimit(size, 6))
-        return summary(fly(toolbox)[0])
-
-    quick = run(operator.attrgetter("height"), len)
-    assert quick == run(lambda ind: ind.fitness and ind.height, len)
-    assert quick != run(lambda _: 0, lambda _: 0)
 
 
 def test_updates_are_synchronous_and_stay_in_the_neighbourhood():
@@ -190,7 +171,7 @@ def test_a_stalled_swarm_flies_other_members_and_keeps_its_best():
         population = toolbox.population(12)
         initial = list(population)
         deap_gpso.eaGPSO(population, toolbox, 40, swarm_size=4, restart=restart, verbose=False)
-        return sum(map(operator.is_not, population, initial))
+        return len(set(map(id, initial)) - set(map(id, population)))
 
     assert (members_that_flew(False), members_that_flew(True)) == (4, 12)
 

@@ -1,5 +1,5 @@
 """Checkpoints: a run saved as versioned data, and resumed exactly."""
 
-from deap_gpso.runs.checkpoint.keeper import Checkpoint
+from deap_gpso.runs.checkpoint.checkpoint import Checkpoint
 
 __all__ = ["Checkpoint"]

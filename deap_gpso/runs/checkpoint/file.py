@@ -6,10 +6,11 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from deap_gpso.runs.checkpoint.migration import from_version_1
 from deap_gpso.runs.checkpoint.values import CheckpointError
 
 FORMAT = "deap_gpso checkpoint"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**30
 
 
@@ -49,11 +50,9 @@ def read_document(path: Path) -> Any:
             f"it has format version {document['version']}, and this deap_gpso reads up to "
             f"{VERSION}; a newer release is needed"
         )
-    if document["version"] != VERSION or (
-        sha256(_compact(document["run"])).hexdigest() != document["sha256"]
-    ):
+    if sha256(_compact(document["run"])).hexdigest() != document["sha256"]:
         raise CheckpointError("it is damaged: its content does not match its checksum")
-    return document["run"]
+    return from_version_1(document["run"]) if document["version"] == 1 else document["run"]
 
 
 def _compact(data: Any) -> bytes:

@@ -2,11 +2,14 @@
 
 import base64
 import math
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
+
+from deap_gpso.swarm.guidance.base import Point
 
 _COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _AS_TEXT: dict[str, type] = {
@@ -22,19 +25,21 @@ class CheckpointError(ValueError):
     """A run cannot be stored, or a file cannot be resumed."""
 
 
-def encode_value(value: Any, what: str) -> Any:
-    """Return JSON data for `value`. `what` says, in the error, which value cannot be stored."""
+def encode_value(value: Any, what: str, number: Callable[[Point], int] | None = None) -> Any:
+    """Return JSON data. `what` names the value in errors, and `number` numbers its points."""
     kind = type(value)
     if value is None or kind in (bool, int, str) or (kind is float and math.isfinite(value)):
         return value
+    if kind is Point and number:
+        return {"point": number(value)}
     if kind is list:
-        return [encode_value(item, what) for item in value]
+        return [encode_value(item, what, number) for item in value]
     if kind in _COLLECTIONS.values():
-        return {kind.__name__: encode_value(list(value), what)}
+        return {kind.__name__: encode_value(list(value), what, number)}
     if kind in _AS_TEXT.values():
         return {kind.__name__: str(value)}
     if kind is dict:
-        return {"dict": [encode_value(list(item), what) for item in value.items()]}
+        return {"dict": [encode_value(list(item), what, number) for item in value.items()]}
     if kind is bytes:
         return {"bytes": base64.b64encode(value).decode()}
     if (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind in _PLAIN_DTYPES:
@@ -46,14 +51,16 @@ def encode_value(value: Any, what: str) -> Any:
     )
 
 
-def decode_value(data: Any) -> Any:
+def decode_value(data: Any, points: Sequence[Point] = ()) -> Any:
     """Undo `encode_value`."""
     if isinstance(data, list):
-        return [decode_value(item) for item in data]
+        return [decode_value(item, points) for item in data]
     if not isinstance(data, dict):
         return data
     ((tag, content),) = data.items()
-    content = decode_value(content)
+    content = decode_value(content, points)
+    if tag == "point":
+        return points[content]
     if tag == "dict":
         return dict(content)
     if tag == "bytes":

@@ -12,12 +12,13 @@ from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual
 
 
-class Stopping:
-    """The limits that can end a run between two moves."""
+class Budget:
+    """The limits that can end a run."""
 
     def __init__(
         self,
         population: Sequence[Individual],
+        ngen: int | None,
         max_evaluations: int | None,
         max_time: float | None,
         target: float | Sequence[float] | None,
@@ -31,7 +32,9 @@ class Stopping:
                 )
         if max_time is not None and not (isinstance(max_time, Real) and max_time >= 0):
             raise ValueError(f"Expected max_time in seconds, 0 or more, got {max_time!r}.")
+        self.last_gen = math.inf if ngen is None else check_count("ngen", ngen, 0)
         self._max_evaluations = max_evaluations
+        self.total = min((self.last_gen + 1) * len(population), max_evaluations or math.inf)
         self._deadline = math.inf if max_time is None else time.monotonic() + max_time
         self._target = None if target is None else _weighted(target, population[0].fitness.weights)
         self._on_target = False

@@ -3,34 +3,40 @@
 import inspect
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from deap import base, tools
+from deap import base
 
 from deap_gpso.randomness import random_state_kept, set_random_state
 from deap_gpso.runs.checkpoint.file import check_writable, read_document, write_document
 from deap_gpso.runs.checkpoint.individuals import IndividualCodec
-from deap_gpso.runs.checkpoint.state import decode_snapshot, encode_snapshot
+from deap_gpso.runs.checkpoint.state import Snapshot, decode_snapshot, encode_snapshot
 from deap_gpso.runs.checkpoint.values import CheckpointError
-from deap_gpso.runs.snapshot import Snapshot
-from deap_gpso.scoring import admit
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import trees_of
 from deap_gpso.trees.vocabulary import describe_pset
 
 _REST = 40  # the run goes on for this many times the length of a save before the next
+_DAMAGE = ValueError, TypeError, LookupError, AttributeError, RecursionError, ArithmeticError
 
 
 class Checkpoint:
-    """The file of one call of `eaGPSO`."""
+    """A run's file. `settings` are further values that must match on resuming."""
 
     def __init__(
-        self, path: str | PathLike[str], pset: Any, swarm: Swarm, toolbox: base.Toolbox, stats: Any
+        self, path: str | PathLike[str], settings: Mapping[str, Any] | None = None
     ) -> None:
+        self._path = Path(path).resolve()  # so that a link, or a later chdir, does no harm
+        self._settings = dict(settings or {})
+        self._unclaimed: list[Any] = []
+        self._next_save = 0.0
+
+    def open(self, swarm: Swarm, toolbox: base.Toolbox, pset: Any, stats: Any) -> Snapshot | None:
+        """Check that the run can be saved, and return the saved state if there is one."""
         sample = swarm.population[0]
         count = len(trees_of(sample))
         psets = list(pset) if isinstance(pset, Sequence) else [pset] * count
@@ -39,45 +45,27 @@ class Checkpoint:
                 "A checkpoint needs the primitive set, to rebuild the trees. Pass pset=pset, or "
                 "for lists of trees one set for each: pset=[main, adf0, ...]."
             )
-        self._path = Path(path).resolve()  # so that a link, or a later chdir, does no harm
-        self._swarm = swarm
         self._codec = IndividualCodec(psets, sample, toolbox.clone)
-        self._settings = _settings(swarm, toolbox, psets, stats)
-        self._unclaimed_fame: list[Any] = []
-        self._next_save = 0.0
+        self._settings |= _settings(swarm, toolbox, psets, stats)
         for individual in swarm.population:
             self._codec.encode(individual)  # fails now, if at all, and not after generation 0
         check_writable(self._path)
-
-    def resume(self, logbook: tools.Logbook) -> Snapshot | None:
-        """Bring the run to the saved state, if there is one, and return that."""
         if not self._path.exists():
             return None
         try:
-            snapshot = self._load()
+            snapshot = self._load(swarm)
         except CheckpointError as error:
             raise self._refusal(str(error)) from None
-        except (
-            ValueError,
-            TypeError,
-            LookupError,
-            AttributeError,
-            RecursionError,
-            ArithmeticError,
-        ) as error:
+        except _DAMAGE as error:
             raise self._refusal(f"it is damaged, or no checkpoint ({error!s:.80})") from error
-        snapshot.restore(self._swarm, logbook)
-        set_random_state(snapshot.random_state)
-        if self._swarm.halloffame is None:
-            self._unclaimed_fame = snapshot.famous
-        elif not snapshot.famous:
-            admit(self._swarm.halloffame, self._swarm.population)
-        return Snapshot.take(self._swarm, logbook)
+        if swarm.halloffame is None:
+            self._unclaimed = snapshot.halloffame
+        return snapshot
 
     def save(self, snapshot: Snapshot) -> None:
         """Write the file."""
         started = time.monotonic()
-        snapshot = snapshot._replace(famous=snapshot.famous or self._unclaimed_fame)
+        snapshot = snapshot._replace(halloffame=snapshot.halloffame or self._unclaimed)
         state = encode_snapshot(snapshot, self._codec)
         write_document(self._path, {"settings": self._settings, **state})
         ended = time.monotonic()
@@ -95,7 +83,7 @@ class Checkpoint:
         except (OSError, CheckpointError) as failure:
             error.add_note(f"{self._path} was left as it was, since saving failed: {failure}")
 
-    def _load(self) -> Snapshot:
+    def _load(self, swarm: Swarm) -> Snapshot:
         run = read_document(self._path)
         for name, value in self._settings.items():
             # A problem's settings are known only where evaluate is a built-in problem's own.
@@ -105,7 +93,7 @@ class Checkpoint:
                 raise CheckpointError(
                     f"{name} is {stored!s:.200} in the file and {value!s:.200} now"
                 )
-        snapshot = decode_snapshot(run, self._codec, self._swarm)
+        snapshot = decode_snapshot(run, self._codec, swarm)
         with random_state_kept():
             set_random_state(snapshot.random_state)  # fails before anything has been changed
         return snapshot

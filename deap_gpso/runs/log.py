@@ -8,7 +8,7 @@ from deap import tools
 from deap_gpso.trees.geometry import Individual
 
 
-class Journal:
+class Log:
     """Records one line a generation, and prints it if `verbose`."""
 
     def __init__(self, stats: Any, verbose: bool) -> None:
@@ -28,6 +28,26 @@ class Journal:
     def withdraw(self) -> Any:
         """Take back the last record, so that its generation can go on."""
         return _pop(self.logbook)
+
+
+def log_state(logbook: tools.Logbook) -> dict[str, Any]:
+    """Return the records and chapters as they are now."""
+    chapters = {name: log_state(chapter) for name, chapter in logbook.chapters.items()}
+    # A run changes only the last record, so the earlier ones need no copy.
+    earlier = max(len(logbook) - 1, 0)
+    return {"records": logbook, "earlier": earlier, "last": logbook[-1:], "chapters": chapters}
+
+
+def records_of(state: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the records that a logbook, or a chapter, had when its `log_state` was taken."""
+    return [*state["records"][: state["earlier"]], *state["last"]]
+
+
+def restore_log(logbook: tools.Logbook, state: dict[str, Any]) -> None:
+    """Return to a `log_state`."""
+    logbook[:] = records_of(state)
+    for name, chapter in state["chapters"].items():
+        restore_log(logbook.chapters[name], chapter)
 
 
 def _pop(logbook: tools.Logbook) -> Any:

@@ -1,0 +1,45 @@
+"""Older checkpoints, rewritten as today's."""
+
+from typing import Any
+
+from deap_gpso.runs.checkpoint.values import decode_value
+
+
+def from_version_1(run: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 knew only the ranked guidance, and kept its fields beside the swarm's."""
+
+    def points(numbers: list[int]) -> list[Any]:
+        return [{"point": number} for number in numbers]
+
+    def fields(**values: Any) -> dict[str, Any]:
+        return {"dict": [list(item) for item in values.items()]}
+
+    stored, waiting = run["points"], []
+    for trial in run["waiting"]:
+        particle = trial["particle"]
+        origin = {"point": run["bests"][particle]} if trial["is_rescore"] else particle
+        waiting.append({"tuple": [{"point": len(stored)}, origin]})
+        stored.append(trial | {"rescores": 0})
+    queue = run["origins"]
+    turn = run["launched"] % len(queue)
+    queue = sorted(queue, key=lambda number: _weighted_values(stored[number]), reverse=True)
+    restarts = fields(
+        inner=fields(personal=points(run["bests"])),
+        queue=points(queue[turn:] + queue[:turn]),
+        kept=points([number for number in run["records"] if number not in run["bests"]]),
+        to_beat=points(run["to_beat"]),
+        age=run["age"] + bool(waiting),
+        last_gain=run["last_gain"],
+    )
+    return run | {
+        "settings": run["settings"] | {"guidance": "ranked"},
+        "positions": points(run["positions"]),
+        "waiting": waiting,
+        "guidance": fields(noisy=run["noisy"], inner=restarts),
+    }
+
+
+def _weighted_values(individual: dict[str, Any]) -> tuple[Any, ...]:
+    stored = next(filter(None, (holder.get("wvalues") for holder in individual["attributes"])))
+    values = decode_value(stored)
+    return values if all(value == value for value in values) else ()

@@ -1,0 +1,117 @@
+"""What a swarm asks of its guidance."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from operator import attrgetter
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deap_gpso.scoring import rank
+from deap_gpso.swarm.topology import Neighbourhoods
+from deap_gpso.trees.geometry import Individual
+from deap_gpso.trees.layout import Genome
+
+by_rank = attrgetter("rank")
+
+
+class Point(NamedTuple):
+    """A scored individual. Never edit it; tell points apart by `is`, not by `==`.
+
+    Attributes:
+        individual: The tree, or list of trees, with its fitness.
+        genome: Its trees in the form that crossovers work on.
+        rank: From `Guidance.rank`: larger for better points, and `()` for those that rank last.
+        rescores: The number of fresh scores that its fitness is the mean of.
+    """
+
+    individual: Individual
+    genome: Genome
+    rank: tuple[Any, ...]
+    rescores: int = 0
+
+
+class Guidance(ABC):
+    """Owns the bests of one swarm. A subclass writes `start`, `guides`, `observe` and `bests`.
+
+    Its public attributes are its state, which checkpoints store: points, numbers, text, numpy
+    arrays, and lists, tuples and dicts of them. What can be derived from those takes a name with a
+    leading underscore, and is made again in `restore`.
+
+    Attributes:
+        particles: The number of particles that `swarm_size="auto"` aims for.
+        restarts: Whether a swarm whose best rank has stalled should start again.
+        neighbourhoods: The particles that each particle sees, itself last. The swarm sets it.
+        rng: The source of every random draw. The swarm sets it.
+    """
+
+    particles = 30
+    restarts = True
+    neighbourhoods: Neighbourhoods
+    rng: Random
+
+    @abstractmethod
+    def start(self, points: list[Point]) -> list[Point]:
+        """Forget all bests, and choose from `points` a position for each of `neighbourhoods`."""
+
+    @abstractmethod
+    def guides(self) -> list[tuple[Point, Point]]:
+        """Return the leader and the memory of each particle, for the coming move."""
+
+    @abstractmethod
+    def observe(self, particle: int, point: Point) -> None:
+        """Take note of a particle's new position."""
+
+    @abstractmethod
+    def bests(self) -> list[Point]:
+        """Return the points that can guide now, each once."""
+
+    def rank(self, individual: Individual) -> tuple[Any, ...]:
+        """Return a value that is larger for better individuals, or `()` to rank one last."""
+        return rank(individual)
+
+    def order(self, points: Iterable[Point]) -> list[Point]:
+        """Return points in their order of merit, the best first."""
+        return sorted(points, key=by_rank, reverse=True)
+
+    def is_gain(self, point: Point) -> bool:
+        """Tell whether a point improves on all the bests. Such a tree may pass the size limit."""
+        return all(point.rank > best.rank for best in self.bests())
+
+    def revise(self, revised: Callable[[Point], Point]) -> None:
+        """Replace each point that is held with `revised(point)`, which has a newer score."""
+        self.restore(map_points(self.state(), revised))
+
+    def state(self) -> dict[str, Any]:
+        """Return a copy of the public attributes."""
+        return {
+            name: value.state() if isinstance(value, Guidance) else map_points(value)
+            for name, value in vars(self).items()
+            if name not in ("neighbourhoods", "rng") and not name.startswith("_")
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Return to a `state`."""
+        for name, value in state.items():
+            if isinstance(held := vars(self).get(name), Guidance):
+                held.restore(value)
+            else:
+                setattr(self, name, map_points(value))
+
+
+def map_points(data: Any, change: Callable[[Point], Any] = lambda point: point) -> Any:
+    """Copy nested lists, tuples, dicts and arrays, with `change` applied to each point."""
+    kind = type(data)
+    if kind is Point:
+        return change(data)
+    if kind is list or kind is tuple:
+        return kind([map_points(item, change) for item in data])
+    if kind is dict:
+        return {name: map_points(item, change) for name, item in data.items()}
+    return data.copy() if kind is np.ndarray or kind is set else data
+
+
+def distinct(points: Iterable[Point]) -> list[Point]:
+    """Return each point once, in the order given."""
+    return list({id(point): point for point in points}.values())
