@@ -1,0 +1,108 @@
+"""Finding the table among a file's cells: below any title, above any total or footnote."""
+
+import os
+import re
+import warnings
+from pathlib import Path
+
+import pandas as pd
+
+from deap_gpso.tables.cells import SAMPLE_LINES, read_cells
+from deap_gpso.tables.numbers import is_missing, is_number, with_numbers
+
+UNNAMED = "(unnamed)"  # the first column, where pandas and R write their row labels
+_SUMMARY = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV or xlsx file of up to 100 MB and 20 million cells.
+
+    Args:
+        path: A file with a row of column names.
+        decimal: "." or ",", for a file whose numbers all look like 1,234.
+        encoding: That of a text file which is not UTF-8 and has no byte-order mark.
+        sheet: The name of a workbook's sheet; by default the largest.
+
+    Returns:
+        Columns of floats or of text, with NaN for an empty cell. The index is the line number.
+
+    Raises:
+        ValueError: The file holds no table, or can be read in two ways.
+    """
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"Expected decimal to be '.' or ',', got {decimal!r}.")
+    try:
+        cells, separator = read_cells(Path(path), encoding, sheet)
+        filled = cells != ""
+        cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
+        if len(cells) < 2:
+            raise ValueError("It has no rows of data.")
+        header = _header_line(cells.head(SAMPLE_LINES))
+        body = _without_footer(cells.loc[header + 1 :])
+        return with_numbers(_named(body, cells.loc[header]), separator, decimal)
+    except ValueError as error:
+        raise ValueError(f"Cannot read {path}. {error}") from None
+
+
+def _header_line(top: pd.DataFrame) -> int:
+    """Return the line that names the columns. Titles and export details name too few of them."""
+    filled, numbers = top != "", top.map(is_number)
+    lower = top.index[len(top) // 2 :]
+    used = filled.loc[lower].mean() > 0.5
+    used.iloc[0] &= used.sum() == 1
+    numeric = numbers.loc[lower].mean() > 0.5
+    full = top.index[filled.loc[:, used].all(axis=1)]
+    if full.empty or (numeric.any() and numbers.loc[full[0], numeric].all()):
+        raise ValueError(
+            f"Expected a name for each column above line {[*full, top.index[0]][0]}. Add the "
+            "names that are missing. If the numbers have decimal commas, separate them by ';'."
+        )
+    # A narrow table is no wider than the details above it, but an empty line parts the two.
+    header = full[0]
+    for line in full[1:] if numeric.any() else ():
+        if numbers.loc[line, numeric].any():
+            break
+        if line - 1 not in top.index and not top.loc[line, numeric].map(is_missing).any():
+            header = line
+    return int(header)
+
+
+def _without_footer(body: pd.DataFrame) -> pd.DataFrame:
+    end = len(body)
+    while end > 1 and _is_footer(body, end - 1):
+        end -= 1
+    for line, row in body.iloc[end:].iterrows():
+        text = next(filter(None, row))
+        warnings.warn(f"Line {line} ({text!r:.40}) is a total or a note: left out.", stacklevel=3)
+    return body.iloc[:end]
+
+
+def _is_footer(body: pd.DataFrame, position: int) -> bool:
+    first, *others = body.iloc[position]
+    if not first or is_number(first) or first in body.iloc[:position, 0].to_numpy():
+        return False
+    return bool(_SUMMARY.fullmatch(first) or (len(others) > 1 and not any(others)))
+
+
+def _named(body: pd.DataFrame, header: pd.Series) -> pd.DataFrame:
+    if body.empty:
+        raise ValueError("It has no rows of data.")
+    names = {}
+    for position, (label, cell) in enumerate(header.items()):
+        name, lines = " ".join(cell.split()), body.index[body[label] != ""]
+        if name in names:
+            raise ValueError(f"Line {header.name} has the name {name!r} twice. Rename one column.")
+        if not name and position and len(lines):
+            raise ValueError(
+                f"Line {lines[0]} has {body.at[lines[0], label]!r:.40} in a column that line "
+                f"{header.name} does not name. Name the column, or look for a stray separator."
+            )
+        if name or len(lines):
+            names[name or UNNAMED] = label
+    return body[list(names.values())].set_axis(list(names), axis=1)
