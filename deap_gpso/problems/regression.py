@@ -16,7 +16,7 @@ from deap_gpso.regression.interpreter import Interpreter, write_constants
 from deap_gpso.regression.kernels import Floats
 from deap_gpso.regression.least_squares import fit_line, tune_constants
 from deap_gpso.regression.operators import OPERATORS, arithmetic_pset
-from deap_gpso.regression.table import read_columns, read_target
+from deap_gpso.regression.table import in_order, read_columns, read_target
 from deap_gpso.trees.geometry import is_whole
 
 DEFAULT_FUNCTIONS = ("add", "sub", "mul", "div", "square", "sqrt", "log", "exp", "sin", "cos")
@@ -43,8 +43,10 @@ class Regression(Problem):
         vectorized: Hand your own primitives whole numpy columns, which is much faster.
         linear_scaling: Score and predict `intercept + slope × tree`, with the best such line, so
             that the search has only the shape to find.
-        test: Held-out `(X, y)`, for `measures` alone.
+        test: Held-out `(X, y)`, for `measures` alone. A data frame's columns are matched by name.
     """
+
+    _names: Sequence[Any] = ()
 
     def __init__(
         self,
@@ -62,9 +64,10 @@ class Regression(Problem):
         self.pset = _choose_pset(functions, pset, len(self.columns))
         self.linear_scaling = linear_scaling
         self.interpreter = Interpreter(self.pset, vectorized=vectorized)
+        self._names = list(getattr(X, "columns", ()))
         self._test = None
         if test is not None:
-            columns = read_columns(test[0], width=len(self.columns))
+            columns = self._read_like_training(test[0])
             self._test = columns, read_target(test[1], columns.shape[1])
 
     @cached_property
@@ -87,7 +90,7 @@ class Regression(Problem):
 
     def predict(self, individual: gp.PrimitiveTree, X: ArrayLike) -> Floats:
         """Return the tree's prediction for each row of `X`, scaled as on the training rows."""
-        return self._predict(individual, read_columns(X, width=len(self.columns)))
+        return self._predict(individual, self._read_like_training(X))
 
     def optimize_constants(self, individual: gp.PrimitiveTree, *, max_evaluations: int = 20) -> int:
         """Tune a tree's constants in place, by Levenberg-Marquardt, and clear its fitness.
@@ -131,6 +134,9 @@ class Regression(Problem):
             "linear_scaling": bool(self.linear_scaling),
             "data": [digest(array) for array in (self.columns, self.target, *(self._test or ()))],
         }
+
+    def _read_like_training(self, X: Any) -> Floats:
+        return read_columns(in_order(X, self._names), width=len(self.columns))
 
     def _predict(self, individual: gp.PrimitiveTree, columns: Floats) -> Floats:
         intercept, slope = self.scaling(individual)

@@ -14,7 +14,7 @@ class CellError(ValueError, TypeError):
 
 def read_columns(X: Any, *, width: int | None = None) -> Floats:
     """Return a copy of a table of shape (rows, columns), laid out column by column."""
-    cells = np.asarray(X)
+    cells = _with_mask(X)
     if cells.ndim != 2 or not cells.size:
         raise ValueError(
             f"Expected X of shape (rows, columns), none of them 0, got shape {cells.shape}. "
@@ -34,7 +34,7 @@ def read_columns(X: Any, *, width: int | None = None) -> Floats:
 
 def read_target(y: Any, rows: int) -> Floats:
     """Return a copy of the target, which must have one number for each row."""
-    cells, name = np.asarray(y), getattr(y, "name", None)
+    cells, name = _with_mask(y), getattr(y, "name", None)
     if cells.shape not in ((rows,), (rows, 1)):
         raise ValueError(
             f"Expected y to hold one number for each of the {rows} rows of X, got shape "
@@ -43,7 +43,29 @@ def read_target(y: Any, rows: int) -> Floats:
     return _read_numbers(cells.ravel(), "y" if name is None else f"y (column {name!r})")
 
 
+def in_order(X: Any, names: Sequence[Any]) -> Any:
+    """Return a data frame's columns of these names. Where either side has none, X is as it was."""
+    given = list(getattr(X, "columns", ()))
+    if not names or not given or given == list(names):
+        return X
+    missing = [name for name in names if name not in given]
+    if not missing:
+        return X[list(names)]
+    if isinstance(names[0], str) and isinstance(given[0], str):
+        raise ValueError(f"Expected the columns of the training table, but {missing} are missing.")
+    return X
+
+
+def _with_mask(values: Any) -> Any:
+    return values if np.ma.is_masked(values) else np.asarray(values)
+
+
 def _read_numbers(cells: Any, place: str) -> Floats:
+    if np.ma.is_masked(cells):
+        raise CellError(
+            f"Expected numbers in {place}, got a masked value in row {cells.mask.argmax()} "
+            "(counted from 0). Drop such rows or fill them in."
+        )
     if cells.dtype.kind in "cmM":
         kind = "Complex data" if cells.dtype.kind == "c" else "Dates and durations are"
         raise CellError(
