@@ -13,6 +13,7 @@ from deap_gpso.experiments.meter import Meter
 from deap_gpso.experiments.methods import Method
 from deap_gpso.experiments.run import run_method
 from deap_gpso.extras import needs_extra
+from deap_gpso.files import check_writable
 from deap_gpso.problems.base import Problem
 from deap_gpso.randomness import random_state_kept, seed_generators
 from deap_gpso.trees.geometry import Individual
@@ -42,7 +43,7 @@ def run(make_task: Callable[[argparse.Namespace], Task], args: argparse.Namespac
     seed_generators(args.seed)
     task = make_task(args)
     if args.plot:
-        _check_picture(args.plot)
+        check_picture(args.plot)
     with random_state_kept():
         task.problem.evaluate(task.problem.toolbox().individual())  # compiles off the clock
     method: Any = task.method
@@ -66,13 +67,9 @@ def run(make_task: Callable[[argparse.Namespace], Task], args: argparse.Namespac
     }
     print_result(result, as_json=args.json)
     if args.plot:
-        from matplotlib.figure import Figure
+        from deap_gpso import plot
 
-        import deap_gpso.plot
-
-        figure = Figure(figsize=(7, 6), layout="constrained")
-        task.draw(deap_gpso.plot, best, figure.subplots())
-        figure.savefig(args.plot, dpi=150)
+        save_picture(args.plot, lambda figure: task.draw(plot, best, figure.subplots()), (7, 6))
     return status
 
 
@@ -86,14 +83,24 @@ def print_result(result: Mapping[str, Any], *, as_json: bool) -> None:
         print(f"{name.replace('_', ' ')}: {shown}")
 
 
-def _check_picture(path: Path) -> None:
+def check_picture(path: Path) -> None:
+    """Fail now if a picture of this kind could not be saved there."""
     with needs_extra("--plot"):
         from matplotlib.backend_bases import FigureCanvasBase
 
     kinds = FigureCanvasBase.get_supported_filetypes()
     if path.suffix[1:].lower() not in kinds:
         raise ValueError(f"Expected --plot to end in one of .{' .'.join(kinds)}, got {path}.")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    check_writable(path)
+
+
+def save_picture(path: Path, draw: Callable[[Any], Any], size: tuple[float, float]) -> None:
+    """Save what `draw` puts on a figure of `size` inches."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=size, layout="constrained")
+    draw(figure)
+    figure.savefig(path, dpi=150)
 
 
 @dataclass

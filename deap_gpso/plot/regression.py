@@ -11,7 +11,7 @@ from deap_gpso.plot.canvas import BLUE, GREY, ORANGE, PLAIN_TEXT, axes_or_new, s
 
 
 def fit(predict: Callable[[Any], Any], X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw a model on its data: its curve if `X` has one column, or else predicted by observed.
+    """Draw a model on its data: its curve over one numeric column, or else predicted by observed.
 
     Examples:
         >>> ax = fit(lambda X: 2 * X[:, 0], np.array([[1.0], [2.0], [3.0]]), [2.1, 3.9, 6.0])
@@ -22,11 +22,13 @@ def fit(predict: Callable[[Any], Any], X: Any, y: Any, *, ax: Axes | None = None
         y: One number for each row.
         ax: Where to draw.
     """
-    table, name = np.asarray(X, float), str(getattr(y, "name", None) or "y")
+    table, name = np.asarray(X), str(getattr(y, "name", None) or "y")
     if table.ndim != 2 or len(table) != len(y):
         raise ValueError(f"Expected X of shape ({len(y)}, columns), got {table.shape}.")
     ax = axes_or_new(ax, (5, 4))
-    if table.shape[1] == 1:
+    kinds = [dtype.kind for dtype in getattr(X, "dtypes", [table.dtype])]
+    if table.shape[1] == 1 and kinds[0] in "iuf":
+        table = table.astype(float)
         grid = np.linspace(table.min(), table.max(), 300)[:, np.newaxis]
         columns = getattr(X, "columns", None)
         ax.scatter(table, y, s=14, c=BLUE, label="data")
