@@ -19,6 +19,7 @@ from deap_gpso.operators.crossover import (
     cxWeightedSubtree,
 )
 from deap_gpso.operators.distance import shd
+from deap_gpso.operators.growth import genTyped
 from deap_gpso.operators.mutation import mutBlend, mutRegrow
 from deap_gpso.operators.padding import pad_pset, unpad
 from deap_gpso.operators.semantic import (
@@ -29,11 +30,14 @@ from deap_gpso.operators.semantic import (
 )
 from deap_gpso.runs.dask_map import DaskMap
 from deap_gpso.swarm.swarm import Swarm
+from deap_gpso.symbolic import to_sympy
+from deap_gpso.trees.evaluator import Evaluator
 from deap_gpso.trees.region import common_region, hyperschema
 from deap_gpso.trees.text import parse_tree
 
 __all__ = [
     "DaskMap",
+    "Evaluator",
     "Swarm",
     "common_region",
     "cxCommonOnePoint",
@@ -47,6 +51,7 @@ __all__ = [
     "eaGPSO",
     "eaMutationSearch",
     "eaRandomSearch",
+    "genTyped",
     "hyperschema",
     "initEDDA",
     "mutBlend",
@@ -57,6 +62,7 @@ __all__ = [
     "parse_tree",
     "semantic_primitives",
     "shd",
+    "to_sympy",
     "unpad",
 ]
 

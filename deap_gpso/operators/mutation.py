@@ -7,7 +7,15 @@ from typing import Any
 
 from deap_gpso.deap_internals import is_ephemeral
 from deap_gpso.operators.growth import grow
-from deap_gpso.trees.geometry import Individual, Tree, depths, replace_nodes, slot_types, trees_of
+from deap_gpso.trees.geometry import (
+    Individual,
+    Tree,
+    depths,
+    replace_nodes,
+    slot_types,
+    trees_for_sets,
+    trees_of,
+)
 
 
 def mutRegrow(individual: Individual, pset: Any, height: int = 6) -> tuple[Individual]:
@@ -123,15 +131,10 @@ _EDITS = [_new_parent] * 6 + [_fresh_subtree] * 2 + [_descendant, _other_node]
 
 
 def _choose_tree(individual: Individual, pset: Any) -> tuple[Tree, Any]:
-    trees = trees_of(individual)
+    own_sets = isinstance(pset, Sequence)
+    trees = trees_for_sets(individual, pset) if own_sets else trees_of(individual)
     index = random.randrange(len(trees)) if len(trees) > 1 else 0
-    if not isinstance(pset, Sequence):
-        return trees[index], pset
-    if len(pset) != len(trees):
-        raise ValueError(
-            f"Expected one primitive set for each of the {len(trees)} trees, got {len(pset)}."
-        )
-    return trees[index], pset[index]
+    return trees[index], pset[index] if own_sets else pset
 
 
 def _slot(tree: Tree, index: int, pset: Any) -> type:

@@ -103,6 +103,11 @@ def unpad(tree: Individual) -> Individual:
     return plain
 
 
+def unpadded_function(function: Any) -> Any:
+    """Return the original of a function of a padded set, or any other function as it is."""
+    return function.function if isinstance(function, _IgnoreSpare) else function
+
+
 def active_nodes(tree: list[Node]) -> list[Node]:
     """Return the plain form of the nodes that decide a padded tree's output."""
     ends = subtree_ends(tree)

@@ -10,6 +10,8 @@ Node: TypeAlias = Any
 Tree: TypeAlias = Any
 Individual: TypeAlias = Any  # a tree, or a list of trees
 
+NOT_WHOLE = "Expected one whole tree, but it has nodes missing or left over."
+
 _Value = TypeVar("_Value")
 _WHOLE = slice(None)
 
@@ -27,6 +29,16 @@ def trees_of(individual: Individual) -> Sequence[Tree]:
         f"Expected a gp.PrimitiveTree or a list of them, got {individual!r:.60}. "
         "Base your individual on gp.PrimitiveTree."
     )
+
+
+def trees_for_sets(individual: Individual, psets: Sequence[Any]) -> Sequence[Tree]:
+    """Return the trees of an individual, which must have one for each primitive set."""
+    trees = trees_of(individual)
+    if len(trees) != len(psets):
+        raise ValueError(
+            f"Expected one primitive set for each of the {len(trees)} trees, got {len(psets)}."
+        )
+    return trees
 
 
 def replace_nodes(tree: Tree, nodes: Sequence[Node]) -> None:
@@ -52,7 +64,7 @@ def fold(
             arguments, (function, values) = values, calls.pop()
             values.append(apply(function, arguments))
     if calls or len(values) != 1:
-        raise ValueError("Expected one whole tree, but it has nodes missing or left over.")
+        raise ValueError(NOT_WHOLE)
     return values[0]
 
 

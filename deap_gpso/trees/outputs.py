@@ -1,0 +1,178 @@
+"""The memory of an `Evaluator`: which values can be kept safely, and a bounded store of them."""
+
+import sys
+import uuid
+from collections import deque
+from collections.abc import Hashable
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
+from enum import Enum
+from functools import lru_cache
+from numbers import Number
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+_IMMUTABLE = (Number, str, bytes, np.bool_, np.datetime64, type(None), range, Enum, type, np.ufunc)
+_CONTAINERS = (list, tuple, set, frozenset, dict)
+_MAX_NESTING = 8
+_SUBTREE_BYTES = 400  # a Subtree, its key and its share of a growing dict, at most
+_ARRAY_BYTES = 192  # an array without its numbers
+_RECEIVED = 8  # evaluators whose memory a worker keeps between batches
+
+
+@dataclass(slots=True)
+class Opaque:
+    """A value that may change unseen. Neither it nor anything computed from it is kept."""
+
+    value: Any
+
+
+def hold(value: Any) -> Any:
+    """Return a private copy of a value, or else the value as an `Opaque`."""
+    return release(value) if size_of(value) else Opaque(value)
+
+
+def release(held: Any) -> Any:
+    """Return a held value for someone who may edit it."""
+    kind: Any = type(held)
+    if kind is np.ndarray:
+        return held.copy("K")
+    if kind is Opaque:
+        return held.value
+    if kind is float or _is_immutable(kind):
+        return held
+    if kind in _CONTAINERS:
+        is_flat = all(map(_is_immutable, set(map(type, _items(held)))))
+        return kind(held) if is_flat else deepcopy(held)
+    return held.copy()
+
+
+def size_of(value: Any, nesting: int = 0) -> int:
+    """Return the bytes of a value that can be copied safely, and 0 for any other."""
+    kind: Any = type(value)
+    if kind is np.ndarray:
+        return 0 if value.dtype.hasobject else value.nbytes + _ARRAY_BYTES
+    if _is_immutable(kind):
+        return sys.getsizeof(value)
+    if kind in _CONTAINERS and nesting < _MAX_NESTING:
+        items = _items(value)
+        kinds: set[Any] = set(map(type, items))
+        if len(kinds) == 1 and _is_immutable(*kinds):  # a long list of numbers, at C speed
+            sizes = list(map(kinds.pop().__sizeof__, items))
+        else:
+            sizes = [size_of(item, nesting + 1) for item in items]
+        return sys.getsizeof(value) + sum(sizes) + 16 * len(sizes) if all(sizes) else 0
+    if _is_array_like(kind):
+        with suppress(TypeError):  # an xarray Dataset refuses
+            numbers = value if hasattr(value, "dtype") else np.asarray(value)
+            if numbers.dtype.kind != "O":
+                return 2 * int(numbers.nbytes) + 16 * _ARRAY_BYTES  # twice, for a mask or an index
+    return 0
+
+
+def _items(container: Any) -> Any:
+    return [*container, *container.values()] if type(container) is dict else container
+
+
+@lru_cache(maxsize=256)
+def _is_immutable(kind: Any) -> bool:
+    return issubclass(kind, _IMMUTABLE)
+
+
+@lru_cache(maxsize=256)
+def _is_array_like(kind: Any) -> bool:
+    """Tell a masked array, a pandas column, a PIL image and the like."""
+    is_array = hasattr(kind, "__array__") or hasattr(kind, "__array_interface__")
+    return is_array and hasattr(kind, "copy")
+
+
+class Subtree:
+    """The one object that stands for all equal subtrees.
+
+    Attributes:
+        key: A name, or a function's name followed by the subtrees of its arguments.
+        output: Its held output, or None while that is not kept.
+        size: The bytes of that output.
+        used: Whether the output was read since the memory last looked.
+    """
+
+    __slots__ = ("key", "output", "size", "used")
+    size: int
+
+    def __init__(self, key: Any, output: Any) -> None:
+        self.key = key
+        self.output = output
+        self.used = False
+
+
+class Memory:
+    """The subtrees that were seen, and the outputs of those that were used lately.
+
+    A pickle holds only tokens, by which a worker finds the memory that earlier batches filled.
+    """
+
+    def __init__(self, max_bytes: int, owner: str | None = None, token: str | None = None) -> None:
+        self.max_bytes = max_bytes
+        self._token = token or uuid.uuid4().hex
+        self._owner = owner or self._token
+        self._lock = Lock()
+        self.clear()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _received, (self.max_bytes, self._owner, self._token)
+
+    def successor(self) -> "Memory":
+        """Return an empty memory that takes this one's place, in workers too."""
+        return Memory(self.max_bytes, self._owner)
+
+    def clear(self) -> None:
+        """Forget everything. The caller does so when `room` is below 0."""
+        with self._lock:
+            self.subtrees: dict[Hashable, Subtree] = {}
+            self.room = self.max_bytes // 8  # for the subtrees themselves
+            self._kept: deque[Subtree] = deque()
+            self._output_room = self.max_bytes - self.room
+
+    def add(self, key: Hashable, size: int = 0, constant: Any = None) -> Subtree:
+        """Make the subtree for a new key, which takes `size` bytes more than usual."""
+        subtree = self.subtrees[key] = Subtree(key, constant)
+        self.room -= _SUBTREE_BYTES + size
+        return subtree
+
+    def keep(self, subtree: Subtree, output: Any, size: int) -> None:
+        """Keep an output, and drop the oldest ones that were not used lately (second chance)."""
+        if size > self.max_bytes // 2:
+            return
+        with self._lock:
+            kept = self._kept
+            self._output_room -= size
+            while self._output_room < 0:
+                oldest = kept.popleft()
+                if oldest.used:
+                    oldest.used = False
+                    kept.append(oldest)
+                else:
+                    oldest.output = None
+                    self._output_room += oldest.size
+            if subtree.output is None:
+                subtree.output, subtree.size = output, size
+                kept.append(subtree)
+            else:  # another thread was first
+                self._output_room += size
+
+
+def _received(max_bytes: int, owner: str, token: str) -> Memory:
+    latest = _latest_of(owner)
+    memory = latest.get(token)
+    if memory is None:
+        latest.clear()
+        memory = latest[token] = Memory(max_bytes, owner, token)
+    return memory
+
+
+@lru_cache(maxsize=_RECEIVED)
+def _latest_of(_owner: str) -> dict[str, Memory]:
+    return {}
