@@ -10,6 +10,7 @@ from deap_gpso.algorithms.baselines import (
 )
 from deap_gpso.algorithms.edda import initEDDA
 from deap_gpso.algorithms.gpso import eaGPSO
+from deap_gpso.algorithms.prune import prune
 from deap_gpso.operators.convex import cxConvex
 from deap_gpso.operators.crossover import (
     cxCommonOnePoint,
@@ -60,6 +61,7 @@ __all__ = [
     "mutRegrow",
     "pad_pset",
     "parse_tree",
+    "prune",
     "semantic_primitives",
     "shd",
     "to_sympy",
