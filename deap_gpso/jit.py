@@ -11,8 +11,8 @@ def njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
     def compile_lazily(function: Callable[..., Any]) -> Any:
         try:
-            return numba.njit(**options | {"cache": True})(function)
+            return numba.njit(cache=True, **options)(function)
         except RuntimeError:  # a read-only install with no writable home: compile in each process
-            return numba.njit(**options | {"cache": False})(function)
+            return numba.njit(**options)(function)
 
     return compile_lazily
