@@ -1,20 +1,25 @@
 """A `toolbox.map` on a Dask cluster."""
 
 import math
-import pickle
+import uuid
 from collections.abc import Callable, Iterable
+from pickle import loads
 from typing import Any
 
 from deap_gpso.checks import check_count
 from deap_gpso.extras import needs_extra
 from deap_gpso.randomness import random_state_kept
 
+_TRIES = 10  # rounds in which no batch at all may come back, before the cluster is given up on
+
 
 class DaskMap:
     """Map over a Dask cluster in batches: `toolbox.register("map", DaskMap(client))`.
 
-    Results come back in order. Dask reruns the batches of a worker that dies. The function is
-    pickled once a call and travels once a batch; it may be a lambda or live in a notebook.
+    Results come back in order. Dask reruns the batches of a worker that dies. The function may be
+    a lambda or live in a notebook. Each call looks at it afresh, and sends a worker only the large
+    parts that it lacks, so data that stay the same travel once. Each thread of a worker keeps a
+    copy of its own, whose random generators are seeded anew.
 
     Args:
         client: A `dask.distributed.Client`.
@@ -31,7 +36,7 @@ class DaskMap:
                 "Client(address)."
             )
         # Private names, since toolbox.register copies attributes onto what it registers.
-        self._client = client
+        self._client, self._name = client, uuid.uuid4().hex
         self._batch_size = (
             batch_size if batch_size is None else check_count("batch_size", batch_size, 1)
         )
@@ -47,13 +52,36 @@ class DaskMap:
             threads = max(1, sum(self._client.nthreads().values()))
             size = self._batch_size or math.ceil(len(calls) / threads)
             batches = [dumps(calls[start : start + size]) for start in range(0, len(calls), size)]
-            futures = self._client.map(_run_batch, batches, function=dumps(function), pure=False)
-            answers = self._client.gather(futures)
-        return [result for answer in answers for result in pickle.loads(answer)]
+            answers = self._run(function, dict(enumerate(batches)))
+        return [result for index in sorted(answers) for result in loads(answers[index])]
 
+    def _run(self, function: Callable[..., Any], batches: dict[int, bytes]) -> dict[int, bytes]:
+        """Send the batches, and again those that met a worker without the function's data."""
+        from deap_gpso.runs import worker_cache
 
-def _run_batch(calls: bytes, function: bytes) -> bytes:
-    from deap_gpso.runs.pickling import dumps
-
-    call = pickle.loads(function)
-    return dumps([call(*arguments) for arguments in pickle.loads(calls)])
+        client, stalls = self._client, 0
+        answers: dict[int, bytes] = {}
+        recipe, parts = worker_cache.pack(self._name, function)
+        while batches:
+            futures = [
+                client.submit(worker_cache.run_batch, recipe, batch, pure=False)
+                for batch in batches.values()
+            ]
+            replies = dict(zip(batches, client.gather(futures), strict=True))
+            answers |= {i: reply for i, reply in replies.items() if isinstance(reply, bytes)}
+            if lacks := [reply for index, reply in replies.items() if index not in answers]:
+                stalls = stalls + 1 if len(lacks) == len(batches) else 0
+                if stalls > _TRIES + len(client.nthreads()):
+                    raise RuntimeError(
+                        "The workers keep losing the function's data. Check that it fits in "
+                        "their memory, once for each thread and once more."
+                    )
+                client.run(
+                    worker_cache.keep,
+                    self._name,
+                    {digest: bytes(parts[digest]) for _, lack in lacks for digest in lack},
+                    workers=list({worker for worker, _ in lacks}),
+                    on_error="ignore",  # a worker may die meanwhile
+                )
+            batches = {index: batch for index, batch in batches.items() if index not in answers}
+        return answers

@@ -1,7 +1,10 @@
+import copy
 import multiprocessing
 import os
+import random
 import signal
 
+import numpy as np
 import pytest
 from deap import tools
 from distributed import Client, LocalCluster
@@ -79,3 +82,51 @@ def test_a_worker_killed_in_mid_batch_changes_nothing(client, tmp_path):
         script_toolbox()
     )
     assert not trigger.exists()
+
+
+class Lookup:
+    """An evaluator with 50 MB of data."""
+
+    def __init__(self, value):
+        self.data, self.offset = np.full(50 * 2**20 // 8, value), 0
+
+    def __call__(self, index):
+        return self.data[index] + self.offset
+
+
+def test_large_data_travel_once_and_again_when_they_change(client, monkeypatch):
+    sent, run = [], client.run
+
+    def spy(function, owner, parts, workers, **options):
+        sent.extend(workers * sum(len(part) > 10**7 for part in parts.values()))
+        return run(function, owner, parts, workers=workers, **options)
+
+    monkeypatch.setattr(client, "run", spy)
+    mapper, lookup = DaskMap(client, batch_size=1), Lookup(1.0)
+    for lookup.offset in (0, 0, 5):
+        assert mapper(lookup, range(6)) == [1 + lookup.offset] * 6
+    assert 0 < len(sent) == len(set(sent))
+    lookup.data[3] = 2
+    assert mapper(lookup, range(6)) == [6, 6, 6, 7, 6, 6]
+
+
+def test_two_clients_keep_their_own_data_and_outlive_a_worker(client):
+    with Client(client.scheduler.address, set_as_default=False) as other:
+        pairs = [(DaskMap(client), Lookup(1.0)), (DaskMap(other), Lookup(2.0))]
+        assert [mapper(lookup, [0, 1]) for mapper, lookup in pairs] == [[1, 1], [2, 2]]
+        os.kill(client.run(os.getpid).popitem()[1], signal.SIGKILL)
+        assert [mapper(lookup, [0, 1]) for mapper, lookup in pairs] == [[1, 1], [2, 2]]
+
+
+@pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState, random.Random])
+def test_an_evaluator_s_own_generator_never_repeats_itself(client, make):
+    rng, mapper, draws = make(0), DaskMap(client, batch_size=2), []
+    for turn in (0, 0, 1):
+        draws += mapper(lambda _, turn=turn: rng.random(), range(10))
+    assert len(set(draws)) == 30
+
+
+def test_a_generator_that_is_only_copied_gives_common_random_numbers(client):
+    rng = np.random.default_rng(0)
+    draws = DaskMap(client)(lambda _: copy.deepcopy(rng).random(), range(4))
+    assert draws == [rng.random()] * 4

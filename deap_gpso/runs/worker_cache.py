@@ -1,0 +1,92 @@
+"""How the function of a `DaskMap` reaches a worker, and stays there from call to call.
+
+Dask's `scatter` would not do: its memory manager drops copies between calls, and data that only a
+dead worker held are lost.
+"""
+
+import hashlib
+import os
+import pickle
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from deap_gpso.runs.pickling import dumps, dumps_with_generators, global_generators, separate_noise
+
+_LARGE = 2**16  # bytes, from which a part is kept on the workers and not sent with each batch
+_IDLE_SECONDS = 600  # after which another map's data make way
+
+
+class Recipe(NamedTuple):
+    """A function as its pickle and its large arrays: each the bytes, or their digest if large."""
+
+    owner: str
+    process: int
+    parts: tuple[bytes | str, ...]
+
+
+@dataclass
+class _Entry:
+    parts: dict[str, bytes] = field(default_factory=dict)
+    functions: dict[int, tuple[Recipe, Callable[..., Any]]] = field(
+        default_factory=dict
+    )  # by thread
+    used: float = field(default_factory=time.monotonic)
+
+
+_entries: dict[str, _Entry] = {}
+
+
+def pack(owner: str, function: Callable[..., Any]) -> tuple[Recipe, dict[str, memoryview]]:
+    """On the client, return a function's recipe and its large parts by digest."""
+    arrays: list[memoryview] = []
+
+    def is_small(buffer: pickle.PickleBuffer) -> bool:
+        if large := buffer.raw().nbytes >= _LARGE:
+            arrays.append(buffer.raw())
+        return not large
+
+    body = dumps_with_generators(function, buffer_callback=is_small)
+    large = arrays if len(body) < _LARGE else [memoryview(body), *arrays]
+    digests = [hashlib.sha256(part).hexdigest() for part in large]
+    parts: tuple[bytes | str, ...] = (body, *digests) if large is arrays else tuple(digests)
+    return Recipe(owner, os.getpid(), parts), dict(zip(digests, large, strict=True))
+
+
+def keep(owner: str, parts: dict[str, bytes]) -> None:
+    """On a worker, store parts."""
+    _entry(owner).parts |= parts
+
+
+def run_batch(recipe: Recipe, batch: bytes) -> bytes | tuple[str, list[str]]:
+    """On a worker, return the pickled results, or else its address and the parts that it lacks."""
+    from distributed import get_worker
+
+    entry, calls, thread = _entry(recipe.owner), pickle.loads(batch), threading.get_ident()
+    loaded, function = entry.functions.get(thread, (None, print))
+    if loaded == recipe:
+        return dumps([function(*arguments) for arguments in calls])
+    held = dict(entry.parts)
+    if lacking := [part for part in recipe.parts if isinstance(part, str) and part not in held]:
+        return get_worker().address, lacking
+    for digest in held.keys() - set(recipe.parts):
+        entry.parts.pop(digest, None)
+    body, *arrays = (held[part] if isinstance(part, str) else part for part in recipe.parts)
+    function, generators = pickle.loads(body, buffers=map(bytearray, arrays))
+    if recipe.process != os.getpid() and loaded is None:
+        generators += global_generators()  # a script that seeds them does so in every worker
+    first = separate_noise(generators, lambda: function(*calls[0]))
+    entry.functions[thread] = recipe, function
+    return dumps([first, *(function(*arguments) for arguments in calls[1:])])
+
+
+def _entry(owner: str) -> _Entry:
+    now = time.monotonic()
+    for name, entry in list(_entries.items()):
+        if name != owner and now - entry.used > _IDLE_SECONDS:
+            _entries.pop(name, None)
+    entry = _entries.setdefault(owner, _Entry())
+    entry.used = now
+    return entry
