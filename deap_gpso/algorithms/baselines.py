@@ -2,12 +2,14 @@
 
 import random
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
-from deap import algorithms, base, tools
+from deap import algorithms, base, gp, tools
 
 from deap_gpso import checks
 from deap_gpso.operators.distance import shd
+from deap_gpso.operators.substitution import replace_crossover, swap_subtrees, undecorated
 from deap_gpso.runs.log import Log
 from deap_gpso.scoring import admit, rank, score
 from deap_gpso.trees.geometry import Individual
@@ -95,6 +97,9 @@ def eaDeterministicCrowding(
     checks.require(toolbox, "mate", "mutate")
     checks.check_chance("cxpb", cxpb)
     checks.check_chance("mutpb", mutpb)
+    if undecorated(toolbox.mate) is gp.cxOnePoint:
+        toolbox = copy(toolbox)
+        replace_crossover(toolbox, swap_subtrees)  # the same, but repeatable on typed sets
 
     def breed() -> Population:
         random.shuffle(population)

@@ -21,6 +21,7 @@ from deap_gpso.operators.semantic import (
     check_gsgp_share,
     mutGeometricSemantic,
 )
+from deap_gpso.operators.substitution import swap_subtrees
 from deap_gpso.randomness import random_state_kept, reduce_generator, seed_generators
 from deap_gpso.swarm.settings import limit_height
 
@@ -138,7 +139,7 @@ class _DemeEvolution:
         else:
             mutpb = random.random()
             mutate = limit_height(partial(gp.mutUniform, pset=self.ops.pset))
-            toolbox.register("mate", limit_height(gp.cxOnePoint))
+            toolbox.register("mate", limit_height(swap_subtrees))
         toolbox.register("mutate", mutate, expr=self.expr)
         champion = tools.HallOfFame(1, similar=operator.is_)  # == raises on array constants
         algorithms.eaSimple(
