@@ -19,6 +19,7 @@ from deap_gpso.problems.sextic import Sextic
 with needs_extra("deap-gpso reproduce"):
     import pandas as pd
     from matplotlib.figure import Figure
+    from scipy import stats
 
     from deap_gpso.plot.studies import convergence, heat_map, share_legend
 
@@ -64,6 +65,12 @@ SWEEPS = {
     "Crowding": list(product((0.3, 0.6, 1.0), (0.1, 0.3, 0.6, 1.0))),
 }
 _SWEPT = {"GPSO": ("inertia", "memory"), "Crowding": ("mutation rate", "crossover rate")}
+_TITLES = {
+    "results": "At the paper's best settings",
+    "exchanged": "With the printed inertia and sociality exchanged",
+    "padding": "Padded against unpadded sets",
+}
+_SHORT = "{:.3g}".format
 
 
 def best_setting(problem: str, family: str, crossover: str) -> Setting:
@@ -117,6 +124,18 @@ class PspStudy:
             parts += [self._study({problem: PROBLEMS[problem]}, searches, seeds=seeds), results]
         return pd.concat(parts, ignore_index=True)
 
+    def exchanged(self) -> pd.DataFrame:
+        """Return the swarm's runs with the printed inertia and sociality exchanged."""
+        parts = []
+        for problem, kind in PROBLEMS.items():
+            settings = [
+                Setting("GPSO", crossover, sociality, memory)
+                for crossover, (_, memory, sociality) in kind.paper_weights.items()
+            ]
+            parts.append(self._run(problem, settings))
+        results = pd.concat(parts, ignore_index=True)
+        return results.assign(method="GPSO, " + results["crossover"])
+
     def sweep(self, family: str, runs: int | None = None) -> pd.DataFrame:
         """Return the runs of "GPSO" or "Crowding" at every setting that the paper tried."""
         settings = [
@@ -154,19 +173,20 @@ def reproduce_psp(
     """Run or resume the study, write its tables and pictures, and return (report, failed runs)."""
     study = PspStudy(out, **options)
     results = study.headline()
-    table = _beside_the_paper(summarize(results))
+    table, exchanged = beside_the_paper(summarize(results)), study.exchanged()
     padding = study.padding()
     # Here the primitive sets are what is compared, for each crossover.
     by_crossover = padding.rename(columns={"problem": "method", "method": "problem"})
     tables = {
         "results": table,
+        "exchanged": beside_the_paper(summarize(exchanged)),
         "tests": compare(results),
         "padding": summarize(padding),
         "padding-tests": compare(by_crossover),
     }
     _draw_results(table).savefig(out / "results.png")
     _draw_curves(results).savefig(out / "curves.png")
-    parts = [results, padding]
+    parts = [results, exchanged, padding]
     for family in sweeps:
         parts.append(swept := study.sweep(family, sweep_runs))
         name = f"sweep-{family.lower()}"
@@ -176,14 +196,19 @@ def reproduce_psp(
         frame.to_csv(out / f"{name}.csv", index=False)
 
     failed = sum(int(part["error"].notna().sum()) for part in parts)
+    hidden = ["missing", "success_low", "success_high", "evaluations"]
     shown = [
-        tables[name].drop(columns=["success_low", "success_high"]).round(2).to_string(index=False)
-        for name in ("results", "padding")
+        f"{title}\n{tables[name].drop(columns=hidden).to_string(index=False, float_format=_SHORT)}"
+        for name, title in _TITLES.items()
     ]
     return "\n\n".join([*shown, f"{failed} runs failed. Tables and pictures are in {out}."]), failed
 
 
-def _beside_the_paper(summary: pd.DataFrame) -> pd.DataFrame:
+def beside_the_paper(summary: pd.DataFrame) -> pd.DataFrame:
+    """Add the published figures, and Welch's test of whether the means differ.
+
+    The p-values are adjusted as those of `compare` are, over all the rows.
+    """
     published = pd.DataFrame(
         (
             (problem, method, *figures[index])
@@ -193,7 +218,13 @@ def _beside_the_paper(summary: pd.DataFrame) -> pd.DataFrame:
         columns=["problem", "method", "paper_mean", "paper_sd"],
     )
     table = summary.merge(published)
-    table["within_sd"] = (table["mean"] - table["paper_mean"]).abs() <= table["paper_sd"]
+    paper_runs = table["method"].map(lambda name: RANDOM_RUNS if "search" in name else RUNS)
+    ours, theirs = table[["mean", "sd", "runs"]], table[["paper_mean", "paper_sd"]]
+    figures = [*ours.to_numpy(float).T, *theirs.to_numpy(float).T, paper_runs.to_numpy(float)]
+    table["p"] = stats.ttest_ind_from_stats(*figures, equal_var=False).pvalue
+    tested = table["p"].dropna()  # a single run has no sd
+    table["p_adjusted"] = pd.Series(stats.false_discovery_control(tested), tested.index, float)
+    table["differs"] = (table["p_adjusted"] < 0.05).astype(object).where(table["p"].notna(), "")
     return table
 
 
