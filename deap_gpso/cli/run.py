@@ -5,17 +5,20 @@ import json
 import sys
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from deap_gpso.cli.checkpoint import run_with_checkpoint
 from deap_gpso.experiments.meter import Meter
 from deap_gpso.experiments.methods import Method
-from deap_gpso.experiments.run import run_method
+from deap_gpso.experiments.run import run_method, try_out
 from deap_gpso.extras import needs_extra
 from deap_gpso.files import check_writable
 from deap_gpso.problems.base import Problem
-from deap_gpso.randomness import random_state_kept, seed_generators
+from deap_gpso.randomness import seed_generators
+from deap_gpso.runs.signals import terminate_as_interrupt
 from deap_gpso.trees.geometry import Individual
 
 INTERRUPTED = 130
@@ -44,15 +47,14 @@ def run(make_task: Callable[[argparse.Namespace], Task], args: argparse.Namespac
     task = make_task(args)
     if args.plot:
         check_picture(args.plot)
-    with random_state_kept():
-        task.problem.evaluate(task.problem.toolbox().individual())  # compiles off the clock
     method: Any = task.method
     if args.checkpoint:
-        evaluate = _SeededProblem(task.problem, args.seed).evaluate
-        method = replace(method, options={**method.options, "evaluate": evaluate})
-    meter, status, started = Meter(task.problem, args.evaluations), 0, time.perf_counter()
+        method = partial(run_with_checkpoint, method, args.checkpoint, args.seed)
+    meter = Meter(try_out(task.problem), args.evaluations)
+    status, started = 0, time.perf_counter()
     try:
-        best = run_method(method, task.problem, meter)
+        with terminate_as_interrupt():
+            best = run_method(method, meter)[0]
     except KeyboardInterrupt:
         if meter.best is None:
             raise
@@ -101,17 +103,3 @@ def save_picture(path: Path, draw: Callable[[Any], Any], size: tuple[float, floa
     figure = Figure(figsize=size, layout="constrained")
     draw(figure)
     figure.savefig(path, dpi=150)
-
-
-@dataclass
-class _SeededProblem:
-    """Puts the seed among a checkpoint's settings, so that another seed's file is refused."""
-
-    problem: Problem
-    seed: int
-
-    def evaluate(self, individual: Individual) -> tuple[float]:
-        return self.problem.evaluate(individual)
-
-    def checkpoint_settings(self) -> dict[str, Any]:
-        return self.problem.checkpoint_settings() | {"--seed": self.seed}

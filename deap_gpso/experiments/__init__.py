@@ -3,18 +3,25 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from deap_gpso.experiments.meter import RunOver
 from deap_gpso.experiments.methods import GPSO, Crowding, MutationSearch, RandomSearch, SimpleGP
+from deap_gpso.experiments.rivals import NSGA2, ElitistGP, LexicaseGP
 from deap_gpso.experiments.semantic_methods import SemanticGP
 
 if TYPE_CHECKING:
     from deap_gpso.experiments.statistics import compare, curves, summarize
     from deap_gpso.experiments.study import load_results, run_study
+    from deap_gpso.experiments.tables import table
 
 __all__ = [
     "GPSO",
+    "NSGA2",
     "Crowding",
+    "ElitistGP",
+    "LexicaseGP",
     "MutationSearch",
     "RandomSearch",
+    "RunOver",
     "SemanticGP",
     "SimpleGP",
     "compare",
@@ -22,6 +29,7 @@ __all__ = [
     "load_results",
     "run_study",
     "summarize",
+    "table",
 ]
 
 
@@ -29,5 +37,7 @@ def __getattr__(name: str) -> Any:
     # Studies need the extra 'all'; `deap-gpso run`, which uses the methods, must not.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "study" if name in ("load_results", "run_study") else "statistics"
+    module = {"load_results": "study", "run_study": "study", "table": "tables"}.get(
+        name, "statistics"
+    )
     return getattr(import_module(f"{__name__}.{module}"), name)

@@ -1,10 +1,11 @@
 """The searches that a study can compare.
 
 A method is any callable `method(problem, evaluate)` that searches until `evaluate` ends the run.
-Its answer is the best tree that `evaluate` saw, unless it returns another.
+Its answer is the best tree that `evaluate` saw, unless it returns a tree or a list of individuals.
 """
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -19,12 +20,20 @@ from deap_gpso.algorithms.gpso import eaGPSO
 from deap_gpso.checks import check_chance
 from deap_gpso.experiments.meter import Meter
 from deap_gpso.operators.crossover import UNWEIGHTED_CROSSOVERS, WEIGHTED_CROSSOVERS, named
+from deap_gpso.operators.substitution import (
+    replace_crossover,
+    swap_subtrees,
+    takes_weight,
+    undecorated,
+)
 from deap_gpso.problems.base import PAPER_POPULATION, PaperProblem, Problem
-from deap_gpso.swarm.settings import limit_height
 from deap_gpso.swarm.swarm import Swarm
-from deap_gpso.trees.geometry import Individual
+from deap_gpso.trees.geometry import Individual, depths, trees_of
 
-Method: TypeAlias = Callable[[Problem, Meter], Individual | None]
+Method: TypeAlias = Callable[[Problem, Meter], Individual | list[Individual] | None]
+
+POPULATION = 300
+_WEIGHTS = {"inertia", "memory", "sociality"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,54 +42,84 @@ class GPSO:
 
     Attributes:
         population: The size of the initial population; by default 300, or the paper's 100.
-        crossover: "subtree", "one-point" or "homologous"; by default the toolbox's.
+        crossover: "subtree", "one-point" or "homologous". By default it is the toolbox's, if
+            that takes a `weight`, and otherwise "subtree".
         paper: Use the preset of the ant or the sextic.
+        cases: Guide by the problem's `errors`; by default if the problem is `guided_by_cases`.
         options: Keywords for `eaGPSO`, which override the preset's.
     """
 
     population: int | None = None
     crossover: str | None = None
     paper: bool = False
+    cases: bool | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
 
-    def __call__(self, problem: Problem, evaluate: Meter) -> Individual:
-        """Search, and return the swarm's best."""
-        toolbox = _toolbox(problem, evaluate, self.paper)
-        if self.crossover:
-            toolbox.register("mate", named(WEIGHTED_CROSSOVERS, self.crossover))
-        preset = {}
-        if self.paper:
-            preset = _paper_problem(problem).paper_settings(crossover=self.crossover or "subtree")
-            weights = {"inertia", "memory", "sociality"}
-            if weights & self.options.keys():  # the preset's others would not sum to 1 with them
-                preset = {name: value for name, value in preset.items() if name not in weights}
-        size = self.population or (PAPER_POPULATION if self.paper else 300)
+    def __call__(self, problem: Problem, evaluate: Meter) -> Individual | list[Individual] | None:
+        """Search, and return the swarm's answer: `pop[0]`, or with objectives its population."""
+        toolbox, size, options = self.prepare(problem, evaluate)
         population = toolbox.population(n=min(size, evaluate.budget))
-        options = {"verbose": False, "progress": False, **preset, **self.options}
-        if "checkpoint" in options:
-            return _resumable(population, toolbox, problem, evaluate, options)
-        eaGPSO(population, toolbox, max_evaluations=evaluate.budget, **options)
-        return tools.selBest(population, 1)[0]
+        callback = options.pop("callback", None)
+
+        def recommend(swarm: Swarm, logbook: tools.Logbook) -> Any:
+            evaluate.recommend(swarm.best)
+            return callback and callback(swarm, logbook)
+
+        eaGPSO(population, toolbox, max_evaluations=evaluate.budget, callback=recommend, **options)
+        if self.follows_errors(evaluate):
+            return None  # the least total error need not be the problem's best fitness
+        return population if evaluate.criterion.kind == "pareto" else population[0]
+
+    def follows_errors(self, evaluate: Meter) -> bool:
+        """Tell whether the swarm is guided by the problem's `errors`."""
+        if len(evaluate.criterion.weights) > 1:
+            return False
+        if self.cases is None and "guidance" in self.options:
+            return bool(self.options["guidance"] == "cases")
+        default = evaluate.problem.guided_by_cases and not self.paper
+        return default if self.cases is None else self.cases
+
+    def prepare(self, problem: Problem, evaluate: Meter) -> tuple[Any, int, dict[str, Any]]:
+        """Return the toolbox, the size of the population and the keywords for `eaGPSO`."""
+        toolbox = _toolbox(problem, evaluate, self.paper)
+        options: dict[str, Any] = {"verbose": False, "progress": False}
+        if self.follows_errors(evaluate):
+            toolbox = evaluate.problem.with_cases(toolbox)
+            toolbox.evaluate, options["guidance"] = evaluate.errors, "cases"
+        elif self.cases or (evaluate.criterion.kind == "pareto" and "key" not in self.options):
+            options["guidance"] = "cases" if self.cases else "pareto"
+        if self.crossover or not takes_weight(toolbox.mate):
+            replace_crossover(toolbox, named(WEIGHTED_CROSSOVERS, self.crossover or "subtree"))
+        if self.paper:
+            options |= _paper_problem(problem).paper_settings(crossover=self.crossover or "subtree")
+            if _WEIGHTS & self.options.keys():  # the preset's others would not sum to 1 with them
+                options = {name: value for name, value in options.items() if name not in _WEIGHTS}
+        size = self.population or (PAPER_POPULATION if self.paper else POPULATION)
+        return toolbox, size, options | dict(self.options)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SimpleGP:
     """`algorithms.eaSimple` as DEAP's examples set it up, with the problem's `mutate` and `select`.
 
-    The crossover is `gp.cxOnePoint`, and trees are held to height 17.
+    The crossover is `gp.cxOnePoint`, unless the toolbox has another that takes no `weight`. Trees
+    are held to height 17, or to 90 by an operator that has decorators of its own.
     """
 
-    population: int = 300
+    population: int = POPULATION
     cxpb: float = 0.5
     mutpb: float = 0.1
     paper: bool = False
 
     def __call__(self, problem: Problem, evaluate: Meter) -> None:
         """Search."""
-        toolbox = _toolbox(problem, evaluate, self.paper)
-        toolbox.register("mate", gp.cxOnePoint)
+        toolbox = gp_toolbox(problem, evaluate, self.paper)
         for name in ("mate", "mutate"):
-            toolbox.decorate(name, limit_height)
+            operator = getattr(toolbox, name)
+            limit = 90 if hasattr(operator, "__wrapped__") else 17
+            toolbox.register(name, gp.staticLimit(_height, limit)(operator))
+        if evaluate.criterion.kind == "pareto":  # choosing all of n from n would select nothing
+            toolbox.register("select", tools.selTournament, tournsize=3)
         population = toolbox.population(n=self.population)
         rates = check_chance("cxpb", self.cxpb), check_chance("mutpb", self.mutpb)
         algorithms.eaSimple(population, toolbox, *rates, evaluate.budget, verbose=False)
@@ -99,7 +138,7 @@ class Crowding:
     def __call__(self, problem: Problem, evaluate: Meter) -> None:
         """Search."""
         toolbox = _toolbox(problem, evaluate, self.paper)
-        toolbox.register("mate", named(UNWEIGHTED_CROSSOVERS, self.crossover))
+        replace_crossover(toolbox, named(UNWEIGHTED_CROSSOVERS, self.crossover))
         population = toolbox.population(n=self.population)
         eaDeterministicCrowding(
             population, toolbox, self.cxpb, self.mutpb, evaluate.budget, verbose=False
@@ -134,26 +173,22 @@ class MutationSearch:
         eaMutationSearch(population, toolbox, evaluate.budget, verbose=False)
 
 
-def _resumable(
-    population: list[Individual], toolbox: Any, problem: Problem, meter: Meter, options: Any
-) -> Individual:
-    """Let the swarm keep the count and the best, which it carries from one process to the next."""
-    toolbox.evaluate = options.pop("evaluate", problem.evaluate)
-    swarms: set[Swarm] = set()
-    options |= {"pset": problem.pset, "callback": lambda swarm, _: swarms.add(swarm)}
-    try:
-        _, logbook = eaGPSO(population, toolbox, max_evaluations=meter.budget, **options)
-    finally:
-        for swarm in swarms:  # after Ctrl-C, back at the generation that was saved
-            meter.best, meter.spent = swarm.best, swarm.evaluations
-    meter.spent = sum(logbook.select("nevals"))
-    return tools.selBest(population, 1)[0]
+def gp_toolbox(problem: Problem, evaluate: Meter, paper: bool = False) -> base.Toolbox:
+    """Return the problem's toolbox, with a crossover for GP."""
+    toolbox = _toolbox(problem, evaluate, paper)
+    if takes_weight(toolbox.mate) or undecorated(toolbox.mate) is gp.cxOnePoint:
+        replace_crossover(toolbox, swap_subtrees)
+    return toolbox
 
 
-def _toolbox(problem: Problem, evaluate: Callable[..., Any], paper: bool) -> base.Toolbox:
-    toolbox = _paper_problem(problem).toolbox(paper=True) if paper else problem.toolbox()
+def _toolbox(problem: Problem, evaluate: Meter, paper: bool) -> base.Toolbox:
+    toolbox = copy(_paper_problem(problem).toolbox(paper=True) if paper else problem.toolbox())
     toolbox.evaluate = evaluate
     return toolbox
+
+
+def _height(individual: Individual) -> int:
+    return max(max(depths(tree)) for tree in trees_of(individual))
 
 
 def _paper_problem(problem: Problem) -> PaperProblem:

@@ -2,65 +2,78 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from deap_gpso.experiments.run import Row
+from filelock import FileLock, Timeout
 
-FORMAT = 1
+from deap_gpso.experiments.assessment import Row
+
+FORMAT = 2
 
 
 def read_rows(path: Path) -> list[Row]:
     """Return the stored runs. Where a failed run was made again, the later row counts."""
     rows = {}
-    *lines, tail = path.read_bytes().split(b"\n")
-    for number, line in enumerate([*lines, b"" if _is_torn(tail) else tail], 1):
+    for number, line in enumerate(_whole_lines(path.read_bytes()).splitlines(), 1):
         if not line.strip():
             continue
         try:
             row = json.loads(line)
             rows[row["problem"], row["method"], row["seed"]] = row
             newer = row["format"] > FORMAT
-        except (ValueError, KeyError, TypeError):
+            complete = newer or row["error"] or row["best"]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            complete = False
+        if not complete:
             raise ValueError(
                 f"Line {number} of {path} is not the result of a run. Remove that line, or "
                 "choose another file."
-            ) from None
+            )
         if newer:
             raise ValueError(f"{path} is of the newer format {row['format']}. Upgrade deap_gpso.")
     return list(rows.values())
 
 
-def open_store(path: Path) -> list[Row]:
-    """Make a results file ready for appending, and return the runs that it holds."""
+@contextmanager
+def open_store(path: Path) -> Iterator[list[Row]]:
+    """Keep other studies from a results file, and give the runs that it holds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch()
-    rows = read_rows(path)
+    try:
+        held = FileLock(path.with_name(f".{path.name}.lock")).acquire(blocking=False)
+    except Timeout:
+        raise ValueError(
+            f"Another study is writing to {path}. Wait for it, or choose another file."
+        ) from None
+    with held:
+        path.open("ab").close()  # fails now if it cannot be written
+        yield read_rows(path)
+
+
+def end_last_line(path: Path) -> None:
+    """Make the file ready for appending: drop a row that a kill cut short, or end a whole one."""
     with path.open("rb+") as file:
-        tail = file.read().rpartition(b"\n")[2]
-        if _is_torn(tail):
-            file.truncate(file.tell() - len(tail))
-        elif tail:
+        whole = _whole_lines(file.read())
+        file.truncate(len(whole))
+        if whole and not whole.endswith((b"\n", b"\r")):
             file.write(b"\n")
-    return rows
 
 
 def append_row(path: Path, row: Row) -> None:
     """Store one run, durably."""
-    with path.open("a", encoding="utf-8") as file:
-        file.write(json.dumps(row, default=float) + "\n")
+    with path.open("ab") as file:
+        file.write(json.dumps(row, default=lambda number: number.tolist()).encode() + b"\n")
         file.flush()
         os.fsync(file.fileno())
 
 
-def _is_torn(tail: bytes) -> bool:
-    """Tell whether the text after the last newline is a row whose writing was cut short."""
-    start = b'{"format": '
-    return bool(tail) and start.startswith(tail[: len(start)]) and not _is_json(tail)
-
-
-def _is_json(text: bytes) -> bool:
-    try:
-        json.loads(text)
-    except ValueError:
-        return False
-    return True
+def _whole_lines(content: bytes) -> bytes:
+    """Leave out the text after the last line end, if it is a row whose writing was cut short."""
+    tail, start = content[max(content.rfind(b"\n"), content.rfind(b"\r")) + 1 :], b'{"format":'
+    if start.startswith(tail[: len(start)]) and tail.count(start) <= 1:
+        try:
+            json.JSONDecoder().raw_decode(tail.decode(errors="replace"))
+        except ValueError:
+            return content.removesuffix(tail)
+    return content

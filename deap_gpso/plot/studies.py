@@ -9,13 +9,19 @@ from deap_gpso.plot.canvas import BLUE, PLAIN_TEXT, axes_or_new, scale_for
 
 
 def convergence(
-    results: Any, *, problem: str | None = None, band: bool = True, ax: Axes | None = None
+    results: Any,
+    *,
+    problem: str | None = None,
+    column: str = "fitness",
+    band: bool = True,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Draw each method's best fitness so far: the median over runs, in a band of the quartiles.
+    """Draw the fitness of each method's answer so far: the median run, in a band of quartiles.
 
     Args:
         results: The table that `experiments.run_study` returns.
         problem: Which problem to show, if the table has several.
+        column: "fitness", or one of the problem's `measures`, such as an error on test data.
         band: Draw the quartiles, which hide each other where methods are many.
         ax: Where to draw.
     """
@@ -25,19 +31,23 @@ def convergence(
     if problem not in names and (problem is not None or len(names) > 1):
         raise ValueError(f"Expected problem= to be one of {names}, got {problem!r}.")
     problem = names[0] if problem is None else problem
-    table = curves(results[results["problem"] == problem])
+    results = results[results["problem"] == problem]
+    table = curves(results, column=column)
     ax = axes_or_new(ax)
     lines = {}
     for method, runs in table.groupby("method", sort=False):
-        quartiles = runs.groupby("evaluations")["fitness"].quantile([0.25, 0.5, 0.75]).unstack()
-        (line,) = ax.plot(quartiles[0.5], label=method)
+        quartiles = runs.groupby("evaluations")[column].quantile([0.25, 0.5, 0.75]).unstack()
+        (line,) = ax.plot(quartiles[0.5], label=str(method))
         if band:
             low, high = quartiles[0.25], quartiles[0.75]
             ax.fill_between(quartiles.index, low, high, facecolor=line.get_color(), alpha=0.18)
         lines[str(method)] = line
     for text in ax.legend(lines.values(), lines).get_texts():
         text.update(PLAIN_TEXT)
-    ax.set(xlabel="evaluations", ylabel="best fitness so far", yscale=scale_for(table["fitness"]))
+    ax.set(xlabel="evaluations", yscale=scale_for(table[column]))
+    is_front = "front" in results and results["front"].notna().any()
+    fitness = "hypervolume" if is_front else "best fitness so far"
+    ax.set_ylabel(fitness if column == "fitness" else column, **PLAIN_TEXT)
     ax.set_title(problem, **PLAIN_TEXT)
     return ax
 

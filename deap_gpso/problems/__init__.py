@@ -2,8 +2,9 @@
 
 from deap_gpso.problems.ant import SantaFeAnt
 from deap_gpso.problems.base import Problem
+from deap_gpso.problems.from_toolbox import ToolboxProblem
 from deap_gpso.problems.regression import Regression
 from deap_gpso.problems.sextic import Sextic
 from deap_gpso.regression import moved  # noqa: F401
 
-__all__ = ["Problem", "Regression", "SantaFeAnt", "Sextic"]
+__all__ = ["Problem", "Regression", "SantaFeAnt", "Sextic", "ToolboxProblem"]

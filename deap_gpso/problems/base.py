@@ -1,61 +1,38 @@
-"""What the built-in problems share: individuals, a toolbox and the paper's preset."""
+"""What problems share: a toolbox, and for the first paper's two its preset."""
 
 from abc import ABC, abstractmethod
-from copy import deepcopy
+from collections.abc import Mapping, Sequence
+from functools import partial
 from hashlib import blake2b
-from typing import Any, ClassVar
+from types import MappingProxyType
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 from deap import base, gp, tools
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from deap_gpso.operators.crossover import WEIGHTED_CROSSOVERS, named
 from deap_gpso.operators.growth import grow
 from deap_gpso.operators.mutation import mutBlend, mutRegrow
+from deap_gpso.problems.individuals import (
+    MaxFitness,
+    MaxTree,
+    MinFitness,
+    MinTree,
+    TreeList,
+    WeightedTree,
+    clone,
+)
+from deap_gpso.randomness import random_state_kept
 from deap_gpso.trees.geometry import Individual
+
+# Populations that 0.1.0 pickled look for their classes here.
+__all__ = ["MaxFitness", "MaxTree", "MinFitness", "MinTree", "PaperProblem", "Problem", "clone"]
+
+Direction: TypeAlias = Literal["min", "max"]
 
 PAPER_EVALUATIONS = 50_000
 PAPER_POPULATION = 100
-
-
-class MaxFitness(base.Fitness):
-    """One value, the larger the better."""
-
-    weights = (1.0,)
-
-
-class MinFitness(base.Fitness):
-    """One value, the smaller the better."""
-
-    weights = (-1.0,)
-
-
-class MaxTree(gp.PrimitiveTree):
-    """An individual to maximise. A library must not put classes into `deap.creator`."""
-
-    fitness_class: ClassVar[type[base.Fitness]] = MaxFitness
-
-    def __init__(self, content: Any) -> None:
-        list.__init__(self, content)
-        self.fitness = object.__new__(self.fitness_class)  # skips DEAP's slow checks
-
-    def __deepcopy__(self, memo: Any) -> Any:
-        if len(self.__dict__) > 1:
-            return super().__deepcopy__(memo)
-        twin = type(self)(self)
-        twin.fitness.wvalues = self.fitness.wvalues
-        return twin
-
-
-class MinTree(MaxTree):
-    """An individual to minimise."""
-
-    fitness_class = MinFitness
-
-
-def clone(individual: Individual) -> Individual:
-    """Copy as `copy.deepcopy` does, without its bookkeeping where none is needed."""
-    return individual.__deepcopy__({}) if isinstance(individual, MaxTree) else deepcopy(individual)
 
 
 def digest(array: ArrayLike) -> str:
@@ -68,18 +45,37 @@ class Problem(ABC):
     """A primitive set and a fitness. Subclass it to run your own problem in a study.
 
     Attributes:
-        pset: The primitive set.
+        pset: The primitive set, or a list with one for each tree of an individual.
         maximize: Whether a larger fitness is better.
         optimum: The fitness that counts as solved, or None.
+        weights: With several objectives, DEAP's weight for each.
+        reference: With objectives, the point from which hypervolumes are measured.
+        directions: For each of the `measures`, whether "min" or "max" is better.
+        guided_by_cases: Whether `experiments.GPSO` follows the `errors` by default.
     """
 
     pset: Any
     maximize: bool = False
     optimum: float | None = None
+    weights: Sequence[float] | None = None
+    reference: Sequence[float] | None = None
+    directions: Mapping[str, Direction] = MappingProxyType({})
+    guided_by_cases: bool = False
 
     @abstractmethod
-    def evaluate(self, individual: Individual) -> tuple[float]:
+    def evaluate(self, individual: Individual) -> tuple[float, ...]:
         """Return the fitness of a tree."""
+
+    def errors(self, individual: Individual) -> NDArray[np.float64]:
+        """Return a tree's error on each case, for a problem that has cases."""
+        raise ValueError(
+            f"{type(self).__name__} has no cases. Give it a method errors(individual), or give "
+            "the toolbox's fitness a weight for each case."
+        )
+
+    def fitness_of(self, errors: NDArray[np.float64]) -> float:
+        """Return what `evaluate` gives for a tree with these `errors`: by default their mean."""
+        return float(np.mean(errors))
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
@@ -99,19 +95,52 @@ class Problem(ABC):
         """Return a toolbox with `population(n)`, ready for `eaGPSO` or `algorithms.eaSimple`."""
         toolbox = base.Toolbox()
         toolbox.register("clone", clone)
-        toolbox.register("compile", gp.compile, pset=self.pset)
+        is_list = isinstance(self.pset, Sequence)
+        toolbox.register("compile", _compile_each if is_list else gp.compile, pset=self.pset)
         toolbox.register("evaluate", self.evaluate)
-        toolbox.register("select", tools.selTournament, tournsize=3)
+        if len(self.weights or ()) > 1:
+            toolbox.register("select", tools.selNSGA2)
+        else:
+            toolbox.register("select", tools.selTournament, tournsize=3)
         toolbox.register("mate", WEIGHTED_CROSSOVERS["subtree"])
         toolbox.register("mutate", mutBlend, pset=self.pset)
         self._register_population(toolbox, gp.genHalfAndHalf, pset=self.pset, min_=2, max_=3)
         return toolbox
 
+    def with_cases(self, toolbox: base.Toolbox) -> base.Toolbox:
+        """Turn one of this problem's toolboxes to a fitness value for each of the `errors`."""
+        with random_state_kept():
+            weights = (-1.0,) * len(self.errors(toolbox.individual()))
+        toolbox.register("evaluate", self.errors)
+        toolbox.register("select", tools.selLexicase)
+        self._register_individual(toolbox, toolbox.individual, weights)
+        return toolbox
+
     def _register_population(self, toolbox: base.Toolbox, expr: Any, **options: Any) -> None:
+        if isinstance(self.pset, Sequence):
+            expr = partial(_grow_each, expr)
         toolbox.register("expr", expr, **options)
-        individual = MaxTree if self.maximize else MinTree
-        toolbox.register("individual", tools.initIterate, individual, toolbox.expr)
+        weights = tuple(self.weights or (1.0 if self.maximize else -1.0,))
+        self._register_individual(toolbox, toolbox.expr, weights)
+
+    def _register_individual(
+        self, toolbox: base.Toolbox, content: Any, weights: tuple[float, ...]
+    ) -> None:
+        kind: Any = partial(WeightedTree, weights=weights)
+        if isinstance(self.pset, Sequence):
+            kind = partial(TreeList, weights=weights)
+        elif weights in ((1.0,), (-1.0,)):
+            kind = MaxTree if weights[0] > 0 else MinTree
+        toolbox.register("individual", tools.initIterate, kind, content)
         toolbox.register("population", tools.initRepeat, list, toolbox.individual)
+
+
+def _grow_each(expr: Any, pset: Sequence[Any], **options: Any) -> list[Any]:
+    return [expr(pset=one, **options) for one in pset]
+
+
+def _compile_each(expr: Individual, pset: Sequence[Any]) -> list[Any]:
+    return list(map(gp.compile, expr, pset))
 
 
 class PaperProblem(Problem):
@@ -122,12 +151,15 @@ class PaperProblem(Problem):
     paper_rates: ClassVar[dict[str, tuple[float, float]]]  # crowding's mutpb and cxpb
     full_height = 6  # the paper's "depth 7" counts levels
 
-    def toolbox(self, *, paper: bool = False, crossover: str = "subtree") -> base.Toolbox:
+    def toolbox(
+        self, *, paper: bool = False, crossover: str = "subtree", cases: bool = False
+    ) -> base.Toolbox:
         """Return a toolbox with `population(n)`, ready for `eaGPSO` or `algorithms.eaSimple`.
 
         Args:
             paper: Use the paper's full trees of height 6 and its mutation, `mutRegrow`.
             crossover: "subtree", "one-point" or "homologous".
+            cases: Give each tree a fitness value for each of its `errors`.
         """
         toolbox = super().toolbox()
         toolbox.register("mate", named(WEIGHTED_CROSSOVERS, crossover))
@@ -136,7 +168,7 @@ class PaperProblem(Problem):
             self._register_population(
                 toolbox, grow, pset=self.pset, type_=self.pset.ret, height=self.full_height
             )
-        return toolbox
+        return self.with_cases(toolbox) if cases else toolbox
 
     def paper_settings(self, *, crossover: str = "subtree") -> dict[str, Any]:
         """Return the keywords that make `eaGPSO` the paper's algorithm.

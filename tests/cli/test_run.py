@@ -48,6 +48,15 @@ def test_a_checkpoint_resumes_and_refuses_another_seed(capsys, tmp_path):
     assert "--seed is 0 in the file and 5 now" in capsys.readouterr().err
 
 
+def test_a_budget_smaller_than_the_population_can_be_extended(capsys, tmp_path):
+    saved = f"--checkpoint {tmp_path / 'run.json'}"
+    assert result(capsys, f"ant --evaluations 100 {saved}")["evaluations"] == 100
+    assert main(f"run ant --seed 5 {saved}".split()) == 2
+    extended = result(capsys, f"ant --evaluations 400 {saved}")
+    assert extended == result(capsys, "ant --evaluations 400")
+    assert extended == result(capsys, f"ant --evaluations 100 {saved}")
+
+
 def test_ctrl_c_prints_the_best_so_far_and_exits_with_130(tmp_path):
     path = tmp_path / "run.json"
     arguments = f"-m deap_gpso run ant --evaluations 99999999 --json --checkpoint {path}".split()

@@ -25,7 +25,7 @@ class Scored(Sextic):
 def search(problem, evaluations, **options):
     random.seed(0)
     meter = Meter(problem, evaluations)
-    return run_method(SemanticGP(**{"population": 5} | options), problem, meter), meter
+    return run_method(SemanticGP(**{"population": 5} | options), meter)[0], meter
 
 
 def is_semantic(tree):

@@ -1,18 +1,22 @@
-import json
+import os
+import random
+import signal
 import subprocess
 import sys
 import time
 from functools import partial
-from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import psutil
 import pytest
+from deap import gp
 from distributed import LocalCluster
-from scipy import stats
 
 from deap_gpso import experiments, parse_tree
 from deap_gpso.experiments import GPSO, Crowding, MutationSearch, RandomSearch, SimpleGP, run_study
-from deap_gpso.problems import SantaFeAnt, Sextic
+from deap_gpso.problems import Problem, Regression, SantaFeAnt, Sextic, ToolboxProblem
+from tests.support import MIXED, script_toolbox, squared_error, tree
 
 METHODS = {"swarm": GPSO(population=30), "GP": SimpleGP(population=30)}
 study = partial(run_study, {"sextic": Sextic}, evaluations=150, seeds=2)
@@ -24,9 +28,10 @@ def untimed(results):
 
 def test_every_method_gets_the_same_budget_and_leaves_a_tree_that_scores_as_stated():
     methods = METHODS | {"a": Crowding(), "b": RandomSearch(), "c": MutationSearch(paper=True)}
+    methods["d"] = experiments.ElitistGP(population=30, size=20)
     ant = SantaFeAnt()
     results = run_study({"ant": ant}, methods, evaluations=257, seeds=[7])
-    assert list(results["evaluations"]) == [257] * 5
+    assert list(results["evaluations"]) == [257] * 6
     for run in results.itertuples():
         best = parse_tree(run.best, ant.pset)
         assert (ant.evaluate(best)[0], len(best)) == (run.fitness, run.size)
@@ -67,50 +72,36 @@ def test_a_killed_study_resumes_without_repeating_or_losing_runs(tmp_path):
     assert len(pd.read_json(out, lines=True)) == len(experiments.load_results(out)) == 2 * seeds
 
 
-def test_version_1_results_open_whole():
-    path = Path(__file__).with_name("results-v1.jsonl")
-    results = experiments.load_results(path)
-    assert results.to_dict("records") == list(map(json.loads, path.read_text().splitlines()))
-    assert experiments.summarize(results)["runs"].tolist() == [2]
-
-
-def walker(steps):
-    return lambda problem, evaluate: MutationSearch(population=steps)(problem, evaluate)
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"evaluations": 151},
-        {"methods": {"swarm": GPSO(population=31)}},
-        {"methods": {"own": walker(2)}, "seeds": [5]},
-        {"problems": {"sextic": Sextic(seed=9)}},
-    ],
-)
-def test_results_of_other_settings_are_never_mixed_in(tmp_path, change):
-    out = tmp_path / "runs.jsonl"
-    arguments = {"problems": {"sextic": Sextic}, "methods": METHODS | {"own": walker(1)}}
-    arguments |= {"evaluations": 150, "seeds": 1, "out": out}
-    run_study(**arguments)
-    before = out.read_text()
-    with pytest.raises(ValueError, match="other settings"):
-        run_study(**arguments | change)
-    assert out.read_text() == before
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("my notes", "Line 1 .* not the result"),
-        (json.dumps({"format": 2, "problem": "a", "method": "b", "seed": 0}), "newer format"),
-    ],
-)
-def test_a_foreign_file_is_refused_and_kept(tmp_path, text, message):
-    out = tmp_path / "runs.jsonl"
-    out.write_text(text)
-    with pytest.raises(ValueError, match=message):
-        study(METHODS, out=out)
-    assert out.read_text() == text
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_sigterm_ends_a_study_and_its_runs(tmp_path, on_cluster):
+    code = f"""
+import os, pathlib, time
+from distributed import LocalCluster
+from deap_gpso import experiments, problems
+def endless(problem, evaluate):
+    pathlib.Path({str(tmp_path)!r}, str(os.getpid())).touch()
+    time.sleep(100)
+options = dict(jobs=2)
+if {on_cluster}:
+    cluster = LocalCluster(1, processes=False, protocol="tcp", host="127.0.0.1",
+                           dashboard_address="127.0.0.1:0")
+    options = dict(scheduler=cluster.scheduler_address)
+try:
+    experiments.run_study(dict(a=problems.Sextic), dict(b=endless), evaluations=9, seeds=1,
+                          **options)
+except KeyboardInterrupt:
+    input("interrupted\\n")
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:
+        while not os.listdir(tmp_path):
+            assert process.poll() is None
+            time.sleep(0.02)
+        worker = psutil.Process(int(os.listdir(tmp_path)[0]))
+        process.send_signal(signal.SIGTERM)
+        assert process.stdout.readline() == "interrupted\n"
+        worker.wait(20)
+        process.communicate("\n")
 
 
 def test_a_failed_run_is_reported_and_tried_again(tmp_path):
@@ -123,37 +114,95 @@ def test_a_failed_run_is_reported_and_tried_again(tmp_path):
     assert study(methods, out=tmp_path / "runs.jsonl")["error"].isna().all()
 
 
-def made_up(maximize, **scores):
-    return pd.DataFrame(
-        {"problem": "p", "method": method, "seed": seed, "fitness": value, "solved": value == 9}
-        | {
-            "size": 5,
-            "error": None,
-            "maximize": maximize,
-            "budget": 10,
-            "curve": [[3, 0], [6, value]],
-        }
-        for method, values in scores.items()
-        for seed, value in enumerate(values)
+def noisy_error(individual):
+    return (min(squared_error(individual)[0], 5) + random.gauss(0, 1),)
+
+
+def test_noisy_answers_are_scored_afresh_and_luck_ends_no_run():
+    true_error = {"true": lambda individual: min(squared_error(individual)[0], 5)}
+    problem = ToolboxProblem(script_toolbox(noisy_error), optimum=-1, measures=true_error)
+    results = run_study({"noisy": problem}, METHODS, evaluations=300, seeds=4)
+    # The mean of 30 scores has a standard error of 0.18; the luckiest of 300 is off by 2 or more.
+    assert (results["fitness"] - results["true"]).abs().max() < 0.7
+    assert results["noisy"].all()
+    assert not results["solved"].any()
+    assert set(results["evaluations"]) == {300}
+    gap = (
+        experiments.curves(results)["fitness"] - experiments.curves(results, column="true")["true"]
     )
+    assert abs(gap.mean()) < 0.3
 
 
-def test_the_summary_worked_by_hand():
-    row = experiments.summarize(made_up(True, a=[1, 2, 9, 9])).iloc[0]
-    figures = row[["mean", "median", "sd", "success", "success_low", "success_high"]]
-    assert figures.tolist() == pytest.approx([5.25, 5.5, 4.349, 0.5, 0.15, 0.85], abs=1e-3)
+def test_runs_in_other_processes_do_not_share_the_noise_of_a_generator():
+    rng = np.random.default_rng(0)
+    toolbox = script_toolbox(lambda individual: (rng.normal(),))
+    results = run_study({"noise": toolbox}, {"a": RandomSearch()}, evaluations=9, seeds=3, jobs=2)
+    assert results["fitness"].nunique() == 3
 
 
-@pytest.mark.parametrize(("maximize", "winner"), [(True, "high"), (False, "low")])
-def test_rank_tests_are_corrected_and_follow_the_direction_of_the_fitness(maximize, winner):
-    low, high = range(8), range(10, 18)
-    table = experiments.compare(made_up(maximize, low=low, high=high, twin=low))
-    raw = stats.mannwhitneyu(low, high).pvalue
-    assert table["better"].tolist()[:2] == [winner, ""]
-    assert table["p_adjusted"].tolist() == pytest.approx([raw * 3 / 2, 1, raw * 3 / 2])
+def test_scores_through_the_problem_are_counted_and_others_are_an_error():
+    def through_toolbox(problem, evaluate):
+        toolbox = problem.toolbox()
+        while True:
+            toolbox.evaluate(toolbox.individual())
+            problem.evaluate(toolbox.individual())
+
+    assert set(study({"own": through_toolbox})["evaluations"]) == {150}
+    with pytest.warns(UserWarning, match="no evaluation that the study could count"):
+        study({"own": lambda problem, evaluate: problem.toolbox().individual()})
 
 
-def test_curves_hold_the_best_so_far():
-    table = experiments.curves(made_up(True, a=[7]), points=5)
-    assert table["evaluations"].tolist() == [2, 4, 6, 8, 10]
-    assert table["fitness"].fillna(-1).tolist() == [-1, 0, 7, 7, 7]
+def test_a_method_can_catch_the_end_and_return_its_own_answer():
+    def stubborn(problem, evaluate):
+        try:
+            RandomSearch()(problem, evaluate)
+        except experiments.RunOver:
+            return tree("x")
+
+    run = run_study({"p": script_toolbox()}, {"own": stubborn}, evaluations=50, seeds=1).iloc[0]
+    assert (run["best"], run["fitness"]) == ("x", pytest.approx(1 + 0.4**6 + 0.3**6 + 0.9**6))
+
+
+def test_the_swarm_answers_by_its_key():
+    shortest = GPSO(population=30, options={"key": lambda one: (one.fitness, -len(one))})
+    flat = script_toolbox(lambda individual: (0,))
+    assert run_study({"p": flat}, {"a": shortest}, evaluations=300, seeds=1)["size"][0] == 2
+
+
+class TwoTrees(Problem):
+    pset = (MIXED, MIXED)
+
+    def evaluate(self, individual):
+        return (sum(squared_error(part)[0] for part in individual),)
+
+    def settings(self):
+        return {}
+
+
+def test_lists_of_trees_run_and_resume(tmp_path):
+    methods = METHODS | {"a": experiments.ElitistGP(population=30, size=9), "b": Crowding()}
+    arguments = {"evaluations": 150, "seeds": 1, "out": tmp_path / "runs.jsonl"}
+    results = run_study({"two": TwoTrees}, methods, **arguments)
+    for run in results.itertuples():
+        assert TwoTrees().evaluate(list(map(tree, run.best.split("; ")))) == (run.fitness,)
+    assert run_study({"two": TwoTrees}, methods, **arguments).equals(results)
+
+
+def test_every_method_keeps_to_the_limits_of_a_script():
+    toolbox = script_toolbox(lambda individual: (-len(individual),))
+    toolbox.register("mate", gp.cxOnePoint)
+    for name in ("mate", "mutate"):
+        toolbox.decorate(name, gp.staticLimit(len, 40))
+    methods = METHODS | {"a": experiments.ElitistGP(population=30, size=9), "b": Crowding()}
+    results = run_study({"grow": toolbox}, methods, evaluations=600, seeds=1)
+    assert results["size"].between(35, 40).all()
+
+
+def test_curves_of_a_test_measure_end_at_the_answers():
+    X = np.random.uniform(-1, 1, (60, 2))
+    y = X[:, 0] * X[:, 1] ** 2 + X[:, 0]
+    problem = Regression(X[:30], y[:30], test=(X[30:], y[30:]))
+    results = run_study({"p": problem}, METHODS, evaluations=400, seeds=1)
+    by_method = experiments.curves(results, column="test_r2").groupby("method", sort=False)
+    assert by_method["test_r2"].last().tolist() == results["test_r2"].tolist()
+    assert by_method["test_r2"].first()["swarm"] < results["test_r2"][0]

@@ -62,7 +62,7 @@ class TunedPSO:
 
         def error(coefficients: Array) -> float:
             w, c1, c2 = coefficients
-            return evaluate(MinTree(standard_rule(w=w, c1=c1, c2=c2)))[0]
+            return float(evaluate(MinTree(standard_rule(w=w, c1=c1, c2=c2)))[0])
 
         while True:  # a search that converges starts again
             differential_evolution(error, self.ranges, polish=False)

@@ -1,4 +1,4 @@
-"""A digest of all that decides a run, so that a study never mixes in results of other settings."""
+"""The digest of settings that results of format 1 hold. It must not change, or they are refused."""
 
 import json
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from deap_gpso.experiments.methods import Method
+from deap_gpso.experiments.methods import GPSO, Method
 from deap_gpso.problems.base import Problem
 from deap_gpso.trees.vocabulary import describe_pset
 
@@ -58,6 +58,8 @@ def _plain(value: Any, enclosing: tuple[int, ...]) -> Any:
             return plain([value.co_code.hex(), value.co_consts, value.co_names])
         case type() | ModuleType():
             return value.__name__
+        case GPSO(cases=None):
+            return ["GPSO", plain({k: v for k, v in vars(value).items() if k != "cases"})]
     if hasattr(value, "__dict__"):
         return [type(value).__qualname__, plain(vars(value))]
     return repr(value).partition(" at 0x")[0]

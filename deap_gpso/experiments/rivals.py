@@ -1,0 +1,239 @@
+"""The swarm's strongest rivals: elitist GP, lexicase GP and NSGA-II, made of DEAP's parts.
+
+Each child comes from `algorithms.varOr`: a crossover with chance `cxpb`, and otherwise a mutation.
+So that only the search differs from `GPSO`, they share its start, its mutation, its limits on
+trees and, unless `unique` is off, its way of mutating a tree that was seen before.
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from deap import algorithms, base, tools
+
+from deap_gpso.checks import check_chance, check_count
+from deap_gpso.experiments.meter import Meter, RunOver, plain_values
+from deap_gpso.experiments.methods import POPULATION, gp_toolbox
+from deap_gpso.problems.base import Problem
+from deap_gpso.randomness import python_generator
+from deap_gpso.swarm.move import Move
+from deap_gpso.swarm.settings import Limits
+from deap_gpso.trees.geometry import Individual, replace_nodes, trees_of
+from deap_gpso.trees.identity import fingerprint
+from deap_gpso.trees.layout import genome_of
+
+_TRUSTED = 3  # scores that a noisy answer needs, if any survivor has that many
+
+
+@dataclass(frozen=True, kw_only=True)
+class ElitistGP:
+    """(μ + λ) GP: the best of parents and children survives, and tournaments choose the rest.
+
+    Attributes:
+        population: The size of the initial population, of which the best `size` go on.
+        size: The number of survivors, and of children in a generation.
+        tournament: The size of the tournaments.
+        cxpb: The share of children that come from a crossover.
+        unique: Mutate a child that was seen before until it is new.
+        rescore: Score the survivors again in each generation, within the budget, and judge them by
+            their means, so that no lucky or outdated score stays on top. By default only the best
+            is scored again, until its score differs.
+    """
+
+    population: int = POPULATION
+    size: int = 100
+    tournament: int = 7
+    cxpb: float = 0.7
+    unique: bool = True
+    rescore: bool | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("population", "size", "tournament"):
+            check_count(name, getattr(self, name), 1)
+        check_chance("cxpb", self.cxpb)
+
+    def __call__(self, problem: Problem, evaluate: Meter) -> Individual | None:
+        """Search. Under noise, return the survivor with the best mean."""
+        toolbox = gp_toolbox(problem, evaluate)
+        start = toolbox.population(n=self.population)
+        breed = _Variation(toolbox, start, self.cxpb, self.unique)
+        survivors: list[_Candidate] = []
+        noisy = bool(self.rescore)
+        with suppress(RunOver):
+            survivors = tools.selBest([_Candidate(tree, evaluate) for tree in start], self.size)
+            while True:
+                if noisy:
+                    for survivor in dict.fromkeys(survivors):
+                        survivor.score()
+                    evaluate.recommend(_trusted_best(survivors))
+                elif self.rescore is None:
+                    noisy = survivors[0].score()
+                children = breed([survivor.individual for survivor in survivors], self.size)
+                # Children come first, and so win ties as they do in the swarm.
+                pool = [_Candidate(child, evaluate) for child in children] + survivors
+                survivors = tools.selBest(pool, 1)
+                survivors += tools.selTournament(pool, self.size - 1, self.tournament)
+        return _trusted_best(survivors) if noisy and survivors else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LexicaseGP:
+    """Generational GP with lexicase selection, on a toolbox's cases or a problem's `errors`.
+
+    Attributes:
+        population: The size of each generation.
+        cxpb: The share of children that come from a crossover.
+        epsilon: Use `tools.selAutomaticEpsilonLexicase`, which suits continuous errors, in place
+            of `tools.selLexicase`.
+        unique: Mutate a child that was seen before until it is new.
+        select: Another selection, called as `select(errors, count)` with a row for each tree and
+            smaller for better. It returns the parents' indices.
+    """
+
+    population: int = POPULATION
+    cxpb: float = 0.7
+    epsilon: bool = False
+    unique: bool = True
+    select: Callable[[Any, int], Iterable[int]] | None = None
+
+    def __post_init__(self) -> None:
+        check_count("population", self.population, 2)
+        check_chance("cxpb", self.cxpb)
+
+    def __call__(self, problem: Problem, evaluate: Meter) -> None:
+        """Search."""
+        toolbox, weights = gp_toolbox(problem, evaluate), evaluate.criterion.weights
+        population = toolbox.population(n=self.population)
+        breed = _Variation(toolbox, population, self.cxpb, self.unique)
+        while True:
+            if len(weights) == 1:
+                errors = np.array([evaluate.errors(tree) for tree in population], float)
+            else:
+                scores = [plain_values(evaluate(tree), len(weights)) for tree in population]
+                errors = -np.array(scores) * weights
+            chosen = (self.select or self._select)(_finite(errors), self.population)
+            population = breed([population[index] for index in chosen], self.population)
+
+    def _select(self, errors: Any, count: int) -> list[int]:
+        # A real Fitness would divide all its values by the weights at each look at one of them.
+        weights = (-1.0,) * errors.shape[1]
+        entries = [
+            SimpleNamespace(index=index, fitness=SimpleNamespace(values=row, weights=weights))
+            for index, row in enumerate(errors.tolist())
+        ]
+        select = tools.selAutomaticEpsilonLexicase if self.epsilon else tools.selLexicase
+        return [entry.index for entry in select(entries, count)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NSGA2:
+    """NSGA-II: `tools.selTournamentDCD` picks the parents and `tools.selNSGA2` the survivors.
+
+    Attributes:
+        population: The size of the initial population.
+        size: The number of survivors, and of children in a generation: a multiple of 4.
+        cxpb: The share of children that come from a crossover.
+        unique: Mutate a child that was seen before until it is new.
+    """
+
+    population: int = POPULATION
+    size: int = 100
+    cxpb: float = 0.7
+    unique: bool = True
+
+    def __post_init__(self) -> None:
+        check_count("population", self.population, 4)
+        check_chance("cxpb", self.cxpb)
+        if check_count("size", self.size, 4) % 4:
+            raise ValueError(f"Expected size to be a multiple of 4, got {self.size}.")
+
+    def __call__(self, problem: Problem, evaluate: Meter) -> list[Individual]:
+        """Search, and return the last survivors with the children scored since."""
+        toolbox, weights = gp_toolbox(problem, evaluate), np.array(evaluate.criterion.weights)
+        children = toolbox.population(n=self.population)
+        breed = _Variation(toolbox, children, self.cxpb, self.unique)
+        size, population = min(self.size, self.population // 4 * 4), []
+        sorting = "log" if len(weights) == 2 else "standard"
+        with suppress(RunOver):
+            while True:
+                for child in children:
+                    costs = -weights * plain_values(evaluate(child), len(weights))
+                    costs = _finite(np.full_like(costs, np.nan) if np.isnan(costs).any() else costs)
+                    child.fitness.wvalues = tuple((-costs).tolist())
+                    population.append(child)
+                # Copies of one point would otherwise fill the population with the smallest trees.
+                distinct = list({tree.fitness.wvalues: tree for tree in population}.values())
+                population = distinct if len(distinct) >= size else population
+                population = tools.selNSGA2(population, size, nd=sorting)
+                children = breed(tools.selTournamentDCD(population, size), size)
+        return population
+
+
+class _Variation:
+    """Makes children with the toolbox's operators, within the swarm's limits."""
+
+    def __init__(
+        self, toolbox: base.Toolbox, start: list[Individual], cxpb: float, unique: bool
+    ) -> None:
+        genomes = [genome_of(individual) for individual in start]
+        limits = Limits.resolve(genomes, "auto", "auto", "auto")
+        self._move = Move(toolbox, [], limits, python_generator())
+        for genome in genomes:
+            self._move.seen.add(fingerprint(genome))
+        self._cxpb, self._unique = cxpb, unique
+        self._toolbox = copy(toolbox)
+        self._toolbox.mate = self._limited(toolbox.mate)
+        self._toolbox.mutate = self._limited(toolbox.mutate)
+
+    def __call__(self, parents: list[Individual], count: int) -> list[Individual]:
+        cxpb = self._cxpb if len(parents) > 1 else 0
+        return list(algorithms.varOr(parents, self._toolbox, count, cxpb, 1 - cxpb))
+
+    def _limited(self, operator: Callable[..., Any]) -> Callable[..., Any]:
+        def vary(individual: Individual, *others: Individual) -> tuple[Individual, ...]:
+            before = [list(tree) for tree in trees_of(individual)]
+            child, *rest = operator(individual, *others)
+            genome = genome_of(child)
+            if not self._move.limits.allow(genome):
+                for tree, nodes in zip(trees_of(child), before, strict=True):
+                    replace_nodes(tree, nodes)
+                genome = genome_of(child)
+            return self._move.make_new(child, genome)[0] if self._unique else child, *rest
+
+        return vary
+
+
+@dataclass(eq=False)
+class _Candidate:
+    """A tree with all its scores. DEAP's selections compare `fitness`, the rank of their mean."""
+
+    individual: Individual
+    evaluate: Meter
+    scores: list[tuple[float, ...]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.score()
+
+    def score(self) -> bool:
+        """Score the tree once more, and tell whether that differs from its first score."""
+        criterion = self.evaluate.criterion
+        values = plain_values(self.evaluate(self.individual), len(criterion.weights))
+        self.scores.append(values)
+        differs = criterion.rank(values) != criterion.rank(self.scores[0])
+        if len(self.scores) > 1 and len(set(self.scores)) > 1:
+            values = tuple(np.mean(self.scores, axis=0).tolist())
+        self.fitness = criterion.rank(values)
+        return differs
+
+
+def _trusted_best(survivors: list[_Candidate]) -> Individual:
+    return max(survivors, key=lambda one: (min(len(one.scores), _TRUSTED), one.fitness)).individual
+
+
+def _finite(errors: Any) -> Any:
+    """DEAP's selections misread NaN, and their differences of infinities make more of it."""
+    return np.nan_to_num(errors, nan=1e300).clip(-1e300, 1e300)
