@@ -1,4 +1,4 @@
-"""The one path of every `run` command: seed, search, print and draw."""
+"""The one path of every `run` command: seed, search, prune, print and draw."""
 
 import argparse
 import json
@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from deap_gpso.algorithms.prune import prune
 from deap_gpso.cli.checkpoint import run_with_checkpoint
 from deap_gpso.experiments.meter import Meter
 from deap_gpso.experiments.methods import Method
@@ -54,7 +55,9 @@ def run(make_task: Callable[[argparse.Namespace], Task], args: argparse.Namespac
     status, started = 0, time.perf_counter()
     try:
         with terminate_as_interrupt():
-            best = run_method(method, meter)[0]
+            best = meter.best = run_method(method, meter)[0]
+            if not getattr(args, "paper", False):
+                best = _pruned(best, task.problem, args.evaluations)
     except KeyboardInterrupt:
         if meter.best is None:
             raise
@@ -73,6 +76,15 @@ def run(make_task: Callable[[argparse.Namespace], Task], args: argparse.Namespac
 
         save_picture(args.plot, lambda figure: task.draw(plot, best, figure.subplots()), (7, 6))
     return status
+
+
+def _pruned(best: Individual, problem: Problem, budget: int) -> Individual:
+    """Prune with a tenth of the search's budget, 200 to 2,000 evaluations, and say what it took."""
+    meter = Meter(problem, min(max(budget // 10, 200), 2_000))
+    small = prune(best, meter.counted_problem().toolbox(), max_evaluations=meter.budget)
+    change = f"from {len(best)} to {len(small)} nodes"
+    print(f"Pruned {change} in {meter.spent} further evaluations.", file=sys.stderr)
+    return small
 
 
 def print_result(result: Mapping[str, Any], *, as_json: bool) -> None:

@@ -38,6 +38,20 @@ def test_paper_is_the_preset_that_python_users_get(capsys, name, make):
     assert found["best"] == str(max(population, key=lambda individual: individual.fitness))
 
 
+def test_the_answer_is_pruned_and_the_cost_is_reported_apart(capsys):
+    assert main(["run", "ant", "--evaluations", "3000", "--json"]) == 0
+    printed = capsys.readouterr()
+    found, ant = json.loads(printed.out), SantaFeAnt()
+    seed_generators(0)
+    toolbox = ant.toolbox()
+    best = eaGPSO(toolbox.population(300), toolbox, max_evaluations=3000, verbose=False)[0][0]
+    small = parse_tree(found["best"], ant.pset)
+    assert len(small) < len(best)
+    assert ant.evaluate(small) == (found["fitness"],) >= best.fitness.values
+    assert found["evaluations"] == 3000
+    assert printed.err.startswith(f"Pruned from {len(best)} to {len(small)} nodes in ")
+
+
 def test_a_checkpoint_resumes_and_refuses_another_seed(capsys, tmp_path):
     saved = f"--checkpoint {tmp_path / 'run.json'}"
     result(capsys, f"ant --evaluations 700 {saved}")
