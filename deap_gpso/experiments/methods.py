@@ -33,6 +33,7 @@ from deap_gpso.trees.geometry import Individual, depths, trees_of
 Method: TypeAlias = Callable[[Problem, Meter], Individual | list[Individual] | None]
 
 POPULATION = 300
+ROOMY_HEIGHT = 90  # well within what gp.compile can run
 _WEIGHTS = {"inertia", "memory", "sociality"}
 
 
@@ -116,7 +117,7 @@ class SimpleGP:
         toolbox = gp_toolbox(problem, evaluate, self.paper)
         for name in ("mate", "mutate"):
             operator = getattr(toolbox, name)
-            limit = 90 if hasattr(operator, "__wrapped__") else 17
+            limit = ROOMY_HEIGHT if hasattr(operator, "__wrapped__") else 17
             toolbox.register(name, gp.staticLimit(_height, limit)(operator))
         if evaluate.criterion.kind == "pareto":  # choosing all of n from n would select nothing
             toolbox.register("select", tools.selTournament, tournsize=3)

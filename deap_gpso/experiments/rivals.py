@@ -1,14 +1,17 @@
 """The swarm's strongest rivals: elitist GP, lexicase GP and NSGA-II, made of DEAP's parts.
 
 Each child comes from `algorithms.varOr`: a crossover with chance `cxpb`, and otherwise a mutation.
-So that only the search differs from `GPSO`, they share its start, its mutation, its limits on
-trees and, unless `unique` is off, its way of mutating a tree that was seen before.
+So that only the search differs from `GPSO`, they share its start, its mutation and, unless
+`unique` is off, its way of mutating a tree that was seen before. Trees keep to height 17 and 255
+nodes, but as in the swarm, these limits yield as the best tree grows.
 """
 
+import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,7 +20,7 @@ from deap import algorithms, base, tools
 
 from deap_gpso.checks import check_chance, check_count
 from deap_gpso.experiments.meter import Meter, RunOver, plain_values
-from deap_gpso.experiments.methods import POPULATION, gp_toolbox
+from deap_gpso.experiments.methods import POPULATION, ROOMY_HEIGHT, gp_toolbox
 from deap_gpso.problems.base import Problem
 from deap_gpso.randomness import python_generator
 from deap_gpso.swarm.move import Move
@@ -26,7 +29,9 @@ from deap_gpso.trees.geometry import Individual, replace_nodes, trees_of
 from deap_gpso.trees.identity import fingerprint
 from deap_gpso.trees.layout import genome_of
 
-_TRUSTED = 3  # scores that a noisy answer needs, if any survivor has that many
+_HEIGHT, _SIZE = 17, 255
+_TRUSTED = 3  # scores that a noisy tree needs before it is preferred
+_FINALISTS, _RACE_SHARE = 10, 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +46,10 @@ class ElitistGP:
         unique: Mutate a child that was seen before until it is new.
         rescore: Score the survivors again in each generation, within the budget, and judge them by
             their means, so that no lucky or outdated score stays on top. By default only the best
-            is scored again, until its score differs.
+            is scored again, until its score differs. The last 5% of the budget then go to a race
+            of the ten best, in which each round of fresh scores drops the worse half.
+        callback: Called after each generation and round. A true result says that the task has
+            changed, so that earlier scores are forgotten.
     """
 
     population: int = POPULATION
@@ -50,6 +58,7 @@ class ElitistGP:
     cxpb: float = 0.7
     unique: bool = True
     rescore: bool | None = None
+    callback: Callable[[], Any] | None = None
 
     def __post_init__(self) -> None:
         for name in ("population", "size", "tournament"):
@@ -57,27 +66,56 @@ class ElitistGP:
         check_chance("cxpb", self.cxpb)
 
     def __call__(self, problem: Problem, evaluate: Meter) -> Individual | None:
-        """Search. Under noise, return the survivor with the best mean."""
+        """Search. If scores vary, return the race's winner, with its mean as its fitness."""
         toolbox = gp_toolbox(problem, evaluate)
         start = toolbox.population(n=self.population)
-        breed = _Variation(toolbox, start, self.cxpb, self.unique)
-        survivors: list[_Candidate] = []
-        noisy = bool(self.rescore)
-        with suppress(RunOver):
-            survivors = tools.selBest([_Candidate(tree, evaluate) for tree in start], self.size)
-            while True:
-                if noisy:
-                    for survivor in dict.fromkeys(survivors):
-                        survivor.score()
-                    evaluate.recommend(_trusted_best(survivors))
-                elif self.rescore is None:
-                    noisy = survivors[0].score()
-                children = breed([survivor.individual for survivor in survivors], self.size)
-                # Children come first, and so win ties as they do in the swarm.
-                pool = [_Candidate(child, evaluate) for child in children] + survivors
-                survivors = tools.selBest(pool, 1)
-                survivors += tools.selTournament(pool, self.size - 1, self.tournament)
-        return _trusted_best(survivors) if noisy and survivors else None
+        breed = _Variation(toolbox, start, evaluate, self.cxpb, self.unique)
+        survivors = tools.selBest([_Candidate(tree, evaluate) for tree in start], self.size)
+        noisy, changed = bool(self.rescore), False
+        while True:
+            distinct = list(dict.fromkeys(survivors))
+            is_new_task = self._forget_if_changed(distinct)
+            changed |= is_new_task
+            room = evaluate.budget - evaluate.spent
+            if noisy or changed:
+                room -= math.ceil(_RACE_SHARE * evaluate.budget)
+            if noisy or is_new_task:
+                room -= len(distinct)
+            if room <= 0 and (noisy or changed):
+                return self._race(_most_trusted(distinct)[:_FINALISTS], evaluate)
+            if noisy or is_new_task:
+                for survivor in distinct:
+                    survivor.score()
+                evaluate.recommend(_most_trusted(distinct)[0].individual)
+            elif self.rescore is None:
+                noisy = survivors[0].score()
+            children = breed(
+                [one.individual for one in survivors], min(self.size, max(room - 1, 1))
+            )
+            # Children come first, and so win ties as they do in the swarm.
+            pool = [_Candidate(child, evaluate) for child in children] + survivors
+            survivors = tools.selBest(pool, 1)
+            survivors += tools.selTournament(pool, self.size - 1, self.tournament)
+
+    def _forget_if_changed(self, candidates: list["_Candidate"]) -> bool:
+        changed = bool(self.callback and self.callback())
+        for candidate in candidates if changed else ():
+            candidate.scores.clear()
+        return changed
+
+    def _race(self, finalists: list["_Candidate"], evaluate: Meter) -> Individual:
+        for finalist in finalists:
+            finalist.scores.clear()  # they chose the finalists, and so flatter them
+        for rounds_left in range((len(finalists) - 1).bit_length() or 1, 0, -1):
+            for finalist in islice(
+                cycle(finalists), (evaluate.budget - evaluate.spent) // rounds_left
+            ):
+                finalist.score()
+            finalists.sort(key=lambda one: (bool(one.scores), one.fitness), reverse=True)
+            del finalists[math.ceil(len(finalists) / 2) :]
+            if rounds_left > 1:
+                self._forget_if_changed(finalists)
+        return evaluate.criterion.individual(finalists[0].individual, finalists[0].mean)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +146,7 @@ class LexicaseGP:
         """Search."""
         toolbox, weights = gp_toolbox(problem, evaluate), evaluate.criterion.weights
         population = toolbox.population(n=self.population)
-        breed = _Variation(toolbox, population, self.cxpb, self.unique)
+        breed = _Variation(toolbox, population, evaluate, self.cxpb, self.unique)
         while True:
             if len(weights) == 1:
                 errors = np.array([evaluate.errors(tree) for tree in population], float)
@@ -155,7 +193,7 @@ class NSGA2:
         """Search, and return the last survivors with the children scored since."""
         toolbox, weights = gp_toolbox(problem, evaluate), np.array(evaluate.criterion.weights)
         children = toolbox.population(n=self.population)
-        breed = _Variation(toolbox, children, self.cxpb, self.unique)
+        breed = _Variation(toolbox, children, evaluate, self.cxpb, self.unique)
         size, population = min(self.size, self.population // 4 * 4), []
         sorting = "log" if len(weights) == 2 else "standard"
         with suppress(RunOver):
@@ -174,14 +212,24 @@ class NSGA2:
 
 
 class _Variation:
-    """Makes children with the toolbox's operators, within the swarm's limits."""
+    """Makes children with the toolbox's operators, within the limits."""
 
     def __init__(
-        self, toolbox: base.Toolbox, start: list[Individual], cxpb: float, unique: bool
+        self,
+        toolbox: base.Toolbox,
+        start: list[Individual],
+        meter: Meter,
+        cxpb: float,
+        unique: bool,
     ) -> None:
         genomes = [genome_of(individual) for individual in start]
-        limits = Limits.resolve(genomes, "auto", "auto", "auto")
-        self._move = Move(toolbox, [], limits, python_generator())
+        heights = [tree.height for genome in genomes for tree in genome]
+        largest = max(len(tree.nodes) for genome in genomes for tree in genome)
+        self._bounds = min(1, *heights), max(_HEIGHT, *heights), max(_SIZE, 2 * largest)
+        self._move, self._meter = (
+            Move(toolbox, [], Limits(*self._bounds), python_generator()),
+            meter,
+        )
         for genome in genomes:
             self._move.seen.add(fingerprint(genome))
         self._cxpb, self._unique = cxpb, unique
@@ -190,6 +238,11 @@ class _Variation:
         self._toolbox.mutate = self._limited(toolbox.mutate)
 
     def __call__(self, parents: list[Individual], count: int) -> list[Individual]:
+        least, height, size = self._bounds
+        for tree in () if self._meter.best is None else genome_of(self._meter.best):
+            height = max(height, min(tree.height + 1, ROOMY_HEIGHT))
+            size = max(size, len(tree.nodes) + _SIZE // 8)
+        self._move.limits = Limits(least, height, size)
         cxpb = self._cxpb if len(parents) > 1 else 0
         return list(algorithms.varOr(parents, self._toolbox, count, cxpb, 1 - cxpb))
 
@@ -223,15 +276,17 @@ class _Candidate:
         criterion = self.evaluate.criterion
         values = plain_values(self.evaluate(self.individual), len(criterion.weights))
         self.scores.append(values)
-        differs = criterion.rank(values) != criterion.rank(self.scores[0])
-        if len(self.scores) > 1 and len(set(self.scores)) > 1:
-            values = tuple(np.mean(self.scores, axis=0).tolist())
-        self.fitness = criterion.rank(values)
-        return differs
+        self.mean = values
+        if len(set(self.scores)) > 1:
+            self.mean = tuple(np.mean(self.scores, axis=0).tolist())
+        self.fitness = criterion.rank(self.mean)
+        return criterion.rank(values) != criterion.rank(self.scores[0])
 
 
-def _trusted_best(survivors: list[_Candidate]) -> Individual:
-    return max(survivors, key=lambda one: (min(len(one.scores), _TRUSTED), one.fitness)).individual
+def _most_trusted(candidates: list[_Candidate]) -> list[_Candidate]:
+    return sorted(
+        candidates, key=lambda one: (len(one.scores) >= _TRUSTED, one.fitness), reverse=True
+    )
 
 
 def _finite(errors: Any) -> Any:

@@ -1,3 +1,4 @@
+import itertools
 import os
 import pickle
 import random
@@ -11,6 +12,7 @@ from deap import gp, tools
 from deap_gpso import experiments
 from deap_gpso.experiments import GPSO, NSGA2, ElitistGP, LexicaseGP, RandomSearch, run_study
 from deap_gpso.experiments.hypervolume import with_hypervolumes
+from deap_gpso.experiments.meter import Meter
 from deap_gpso.operators.substitution import swap_subtrees
 from deap_gpso.problems import Problem, ToolboxProblem
 from tests.support import MIXED, random_tree, script_toolbox, squared_error, tree
@@ -74,6 +76,27 @@ def test_elitist_gp_sees_through_luck(rescore, fooled):
     method = ElitistGP(population=60, size=20, rescore=rescore)
     results = run_study({"p": script_toolbox(noisy)}, {"a": method}, evaluations=900, seeds=3)
     assert (results["size"].median() > 12) == fooled
+
+
+def test_elitist_gp_follows_a_task_that_changes():
+    wanted, generations = [3], itertools.count()
+
+    def change():
+        if next(generations) == 10:
+            wanted[0] = 300
+            return True
+
+    problem = ToolboxProblem(script_toolbox(lambda one: (abs(len(one) - wanted[0]),)))
+    meter = Meter(problem, 1500)
+    best = ElitistGP(population=20, size=20, callback=change)(problem, meter)
+    assert best.fitness.values == (abs(len(best) - 300),)
+    assert (len(best) > 200, meter.spent) == (True, 1500)
+
+
+def test_the_rivals_size_limit_yields_to_better_trees():
+    toolbox = script_toolbox(lambda one: (abs(len(one) - 400),))
+    method = ElitistGP(population=20, size=20)
+    assert run_study({"p": toolbox}, {"a": method}, evaluations=900, seeds=1)["size"][0] > 390
 
 
 def error_and_size(individual):
