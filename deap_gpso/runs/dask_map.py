@@ -37,6 +37,7 @@ class DaskMap:
             )
         # Private names, since toolbox.register copies attributes onto what it registers.
         self._client, self._name = client, uuid.uuid4().hex
+        self._parts: dict[str, bytes] = {}
         self._batch_size = (
             batch_size if batch_size is None else check_count("batch_size", batch_size, 1)
         )
@@ -61,7 +62,8 @@ class DaskMap:
 
         client, stalls = self._client, 0
         answers: dict[int, bytes] = {}
-        recipe, parts = worker_cache.pack(self._name, function)
+        recipe, parts = worker_cache.pack(self._name, function, self._parts)
+        self._parts = parts
         while batches:
             futures = [
                 client.submit(worker_cache.run_batch, recipe, batch, pure=False)
@@ -79,7 +81,7 @@ class DaskMap:
                 client.run(
                     worker_cache.keep,
                     self._name,
-                    {digest: bytes(parts[digest]) for _, lack in lacks for digest in lack},
+                    {name: parts[name] for _, lack in lacks for name in lack},
                     workers=list({worker for worker, _ in lacks}),
                     on_error="ignore",  # a worker may die meanwhile
                 )

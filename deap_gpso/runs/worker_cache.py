@@ -4,11 +4,11 @@ Dask's `scatter` would not do: its memory manager drops copies between calls, an
 dead worker held are lost.
 """
 
-import hashlib
 import os
 import pickle
 import threading
 import time
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ _IDLE_SECONDS = 600  # after which another map's data make way
 
 
 class Recipe(NamedTuple):
-    """A function as its pickle and its large arrays: each the bytes, or their digest if large."""
+    """A function as its pickle and its large arrays: each the bytes, or their name if large."""
 
     owner: str
     process: int
@@ -39,8 +39,13 @@ class _Entry:
 _entries: dict[str, _Entry] = {}
 
 
-def pack(owner: str, function: Callable[..., Any]) -> tuple[Recipe, dict[str, memoryview]]:
-    """On the client, return a function's recipe and its large parts by digest."""
+def pack(
+    owner: str, function: Callable[..., Any], earlier: dict[str, bytes]
+) -> tuple[Recipe, dict[str, bytes]]:
+    """On the client, return a function's recipe and its large parts by name.
+
+    A part that equals an `earlier` one keeps its name. Comparing is quicker than hashing.
+    """
     arrays: list[memoryview] = []
 
     def is_small(buffer: pickle.PickleBuffer) -> bool:
@@ -49,10 +54,16 @@ def pack(owner: str, function: Callable[..., Any]) -> tuple[Recipe, dict[str, me
         return not large
 
     body = dumps_with_generators(function, buffer_callback=is_small)
-    large = arrays if len(body) < _LARGE else [memoryview(body), *arrays]
-    digests = [hashlib.sha256(part).hexdigest() for part in large]
-    parts: tuple[bytes | str, ...] = (body, *digests) if large is arrays else tuple(digests)
-    return Recipe(owner, os.getpid(), parts), dict(zip(digests, large, strict=True))
+    named: dict[str, bytes] = {}
+
+    def name_of(part: bytes | memoryview) -> str:
+        same = (n for n, old in earlier.items() if len(old) == len(part) and old.startswith(part))
+        name = next(same, None) or uuid.uuid4().hex
+        named[name] = earlier.get(name) or bytes(part)
+        return name
+
+    parts = (body if len(body) < _LARGE else name_of(body), *map(name_of, arrays))
+    return Recipe(owner, os.getpid(), parts), named
 
 
 def keep(owner: str, parts: dict[str, bytes]) -> None:
@@ -71,8 +82,8 @@ def run_batch(recipe: Recipe, batch: bytes) -> bytes | tuple[str, list[str]]:
     held = dict(entry.parts)
     if lacking := [part for part in recipe.parts if isinstance(part, str) and part not in held]:
         return get_worker().address, lacking
-    for digest in held.keys() - set(recipe.parts):
-        entry.parts.pop(digest, None)
+    for name in held.keys() - set(recipe.parts):
+        entry.parts.pop(name, None)
     body, *arrays = (held[part] if isinstance(part, str) else part for part in recipe.parts)
     function, generators = pickle.loads(body, buffers=map(bytearray, arrays))
     if recipe.process != os.getpid() and loaded is None:
