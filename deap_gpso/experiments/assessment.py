@@ -1,6 +1,6 @@
 """Scoring a run's answer afresh and outside its budget, the same way for every method."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from operator import ge
 from typing import Any, TypeAlias
@@ -19,10 +19,10 @@ REPEATS = 30  # fresh scores of a noisy answer
 _CURVE_POINTS, _CURVE_REPEATS = 20, 5
 _NOISE_CHECKS = 4  # trees from all over a run, since a fitness may change slowly
 COLUMNS = (
-    *("format", "problem", "method", "seed", "budget", "signature", "settings", "error"),
-    *("maximize", "fitness", "fitness_sd", "noisy", "solved", "size", "evaluations", "seconds"),
-    *("best", "curve", "measure_curves", "directions", "checks"),
-    *("weights", "reference", "front", "front_trees", "front_curve"),
+    *("format", "problem", "method", "seed", "budget", "error", "fitness", "fitness_sd", "noisy"),
+    *("maximize", "solved", "size", "evaluations", "seconds", "best", "curve", "measure_curves"),
+    *("front", "front_trees", "front_curve", "weights", "reference"),
+    *("directions", "checks", "signature", "settings"),
 )
 
 
@@ -31,6 +31,7 @@ class Scorer:
 
     def __init__(self, problem: Problem, criterion: Criterion) -> None:
         self.problem, self.criterion = problem, criterion
+        self.directions = _own_names(problem.directions)
 
     def scores(self, individual: Individual, count: int) -> list[tuple[float, ...]]:
         """Return the values of `count` evaluations."""
@@ -54,6 +55,13 @@ class Scorer:
             trees = [parse_tree(part, one) for part, one in zip(parts, psets, strict=True)]
             return self.criterion.individual(trees)
         return None
+
+    def measures(self, individual: Individual) -> Row:
+        """Return the problem's measures, under names that no other column has."""
+        if not individual.fitness.valid:  # a measure may read the fitness, or what evaluate left
+            individual = self.criterion.individual(individual)
+            individual.fitness.values = self.scores(individual, 1)[0]
+        return _own_names(self.problem.measures(individual))
 
     def figures(self, individual: Individual, noisy: bool) -> Row:
         """Return the columns that describe an answer's fitness."""
@@ -92,7 +100,7 @@ def assess(answers: list[Individual], meter: Meter) -> Row:
         ] + [[meter.spent, row["fitness"]]]
     else:
         row["curve"] = list(map(list, meter.curve))
-    return _measures(meter.problem, history) | row
+    return _measure_columns(scorer, history) | row
 
 
 def non_dominated(points: list[tuple[float, ...]]) -> list[int]:
@@ -130,22 +138,25 @@ def _history(meter: Meter, best: Individual, noisy: bool) -> list[Milestone]:
     if noisy and meter.recommendations:
         start = meter.recommendations[0].spent
         records = [record for record in records if record.spent < start] + meter.recommendations
-    marks = np.linspace(0, meter.budget, _CURVE_POINTS + 1)[1:-1]
+    marks = np.ceil(np.linspace(0, meter.budget, _CURVE_POINTS + 1)[1:]).astype(int)
+    marks = marks[marks < meter.spent]
     places = np.searchsorted([record.spent for record in records], marks, side="right") - 1
-    return [records[i] for i in np.unique(places) if i >= 0] + [Milestone(meter.spent, best)]
+    changes = zip(*np.unique(places, return_index=True), strict=True)
+    history = [Milestone(int(marks[at]), records[i].individual) for i, at in changes if i >= 0]
+    return [*history, Milestone(meter.spent, best)]
 
 
-def _measures(problem: Problem, history: list[Milestone]) -> Row:
-    def column(name: str) -> str:
-        return f"measure_{name}" if name in COLUMNS else name
-
+def _measure_columns(scorer: Scorer, history: list[Milestone]) -> Row:
     curves: dict[str, list[list[float]]] = {}
     for spent, individual in history:
-        last = {column(name): value for name, value in problem.measures(individual).items()}
+        last = scorer.measures(individual)
         for name, value in last.items():
             curves.setdefault(name, []).append([spent, value])
-    directions = {column(name): best for name, best in problem.directions.items()}
-    return last | {"measure_curves": curves, "directions": directions}
+    return last | {"measure_curves": curves, "directions": scorer.directions}
+
+
+def _own_names(measures: Mapping[str, Any]) -> Row:
+    return {f"measure_{k}" if k in COLUMNS else k: value for k, value in measures.items()}
 
 
 def _front(scorer: Scorer, answers: list[Individual], joined: list[Milestone], noisy: bool) -> Row:

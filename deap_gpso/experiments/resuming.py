@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Mapping
 from itertools import chain
+from numbers import Real
 
 import numpy as np
 
@@ -57,13 +58,19 @@ def check_stored(
 
     noisy = any(row.get("noisy") for row in rows)
     places = np.unique(np.linspace(0, len(rows) - 1, _CHECKED_RUNS).round().astype(int))
+    names: set[str] = set()
     for row in (rows[place] for place in places):
+        checker = scorer(row)
         if noisy:
-            _check_mean(row, scorer(row))
+            _check_mean(row, checker)
         else:
-            noisy = _check_scores(row, scorer(row))
+            noisy = _check_scores(row, checker)
+        names.update(_check_measures(row, checker))
     _warn_of_old_defaults(rows, methods)
-    return [_brought_up(row, scorer(row), noisy) if row["format"] == 1 else row for row in rows]
+    return [
+        row if row["format"] > 1 and names <= row.keys() else _completed(row, scorer(row), noisy)
+        for row in rows
+    ]
 
 
 def _check_scores(row: Row, scorer: Scorer) -> bool:
@@ -94,16 +101,33 @@ def _check_mean(row: Row, scorer: Scorer) -> None:
         raise _refusal(row, f"the fitness has changed: a stored answer {change}")
 
 
+def _check_measures(row: Row, scorer: Scorer) -> Row:
+    """Refuse a run whose answer now steadily measures otherwise, or return its measures."""
+    if (tree := scorer.parse(row["best"])) is None:
+        return {}
+    measures = scorer.measures(tree)
+    for name, now in measures.items():
+        then = row.get(name, now)
+        if isinstance(then, Real) and not np.isclose(now, float(then), 1e-6, 1e-12, equal_nan=True):
+            again = (scorer.measures(tree).get(name) for _ in range(REPEATS))
+            if all(value == now for value in again):
+                raise _refusal(row, f"the measure {name} was {then:.6g} and is {now:.6g} now")
+    return measures
+
+
 def _differ(one: Row, other: Row) -> bool:
     error = math.hypot(one["fitness_sd"], other["fitness_sd"]) / math.sqrt(REPEATS)
     return bool(abs(one["fitness"] - other["fitness"]) > _STANDARD_ERRORS * error)
 
 
-def _brought_up(row: Row, scorer: Scorer, noisy: bool) -> Row:
-    """Format 1 holds no directions, and under noise the luckiest score."""
-    tree = scorer.parse(row["best"]) if noisy else None
-    fresh = {} if tree is None else scorer.figures(tree, noisy=True)
-    return row | fresh | {"directions": dict(scorer.problem.directions)}
+def _completed(row: Row, scorer: Scorer, noisy: bool) -> Row:
+    """Add the measures that a run lacks, and replace the luckiest score that format 1 kept."""
+    row = row | {"directions": scorer.directions}
+    if (tree := scorer.parse(row["best"])) is None:
+        return row
+    if noisy and row["format"] == 1:
+        row |= scorer.figures(tree, noisy=True)
+    return row | {k: value for k, value in scorer.measures(tree).items() if k not in row}
 
 
 def _warn_of_old_defaults(rows: list[Row], methods: Mapping[str, Method]) -> None:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from deap import base, gp
 
-from deap_gpso.experiments.assessment import Row, assess, non_dominated
+from deap_gpso.experiments.assessment import COLUMNS, Row, assess, non_dominated
 from deap_gpso.experiments.meter import Meter, RunOver
 from deap_gpso.experiments.methods import Method
 from deap_gpso.experiments.settings import resolve_settings, signature
@@ -104,9 +104,10 @@ class Run:
                 "second argument, `evaluate`, or with the toolbox of its first, `problem`."
             )
         seed_generators(_ASSESSMENT_SEED + seed)
-        row = {"error": None, "evaluations": meter.spent, "seconds": seconds}
+        row: Row = {"error": None, "evaluations": meter.spent, "seconds": seconds}
         row |= assess(answers, meter)
         # What a run changes, such as a cache or a counter, is no setting.
         after = resolve_settings(problem, self.method, budget)
         steady = {k: v for k, v in self.settings.items() if before.get(k) == after.get(k)}
-        return row | {"signature": signature(steady), "settings": steady}
+        row |= {"signature": signature(steady), "settings": steady}
+        return {name: row[name] for name in COLUMNS if name in row} | row

@@ -45,9 +45,12 @@ def convergence(
     for text in ax.legend(lines.values(), lines).get_texts():
         text.update(PLAIN_TEXT)
     ax.set(xlabel="evaluations", yscale=scale_for(table[column]))
-    is_front = "front" in results and results["front"].notna().any()
-    fitness = "hypervolume" if is_front else "best fitness so far"
-    ax.set_ylabel(fitness if column == "fitness" else column, **PLAIN_TEXT)
+    label = "best fitness so far" if column == "fitness" else column
+    if column == "fitness" and "front" in results and results["front"].notna().any():
+        label = "hypervolume"
+    elif column == "fitness" and "noisy" in results and results["noisy"].eq(True).any():
+        label = "fitness of the answer, scored afresh"
+    ax.set_ylabel(label, **PLAIN_TEXT)
     ax.set_title(problem, **PLAIN_TEXT)
     return ax
 

@@ -1,6 +1,7 @@
 import itertools
 import json
 import random
+import time
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from deap import tools
 
 from deap_gpso import experiments
 from deap_gpso.experiments import GPSO, MutationSearch, SimpleGP, load_results, run_study
-from deap_gpso.problems import SantaFeAnt, Sextic
+from deap_gpso.problems import SantaFeAnt, Sextic, ToolboxProblem
 from deap_gpso.swarm import settings
 from tests.support import script_toolbox, squared_error
 
@@ -139,6 +140,18 @@ def test_a_rotating_fitness_resumes(study, period, noise):
     first = study(script_toolbox(on_next_batch), evaluations=200)
     for _ in range(3):
         assert study(script_toolbox(on_next_batch), evaluations=200).equals(first)
+
+
+def test_a_changed_measure_is_noticed_and_a_new_one_filled_in(study, refused):
+    others = {"luck": lambda _: time.time(), "twice": lambda tree: 2 * tree.fitness.values[0]}
+
+    def problem(**measures):
+        return ToolboxProblem(script_toolbox(), measures=measures | others)
+
+    study(problem(nodes=len))
+    results = study(problem(nodes=len, size=lambda tree: -len(tree)))
+    assert results["measure_size"].tolist() == (-results["nodes"]).tolist()
+    refused("the measure nodes", problem(nodes=lambda tree: len(tree) + 1))
 
 
 def test_what_a_method_writes_to_is_no_setting(study):
