@@ -1,174 +1,261 @@
-"""The estimator's mutation: edits that a few least-squares steps can turn into a gain.
+"""Random edits of a sum. Their constants are only sized to the data: tuning does the rest."""
 
-Several edits leave the outputs as they were, such as a new term whose coefficient is 0, so that
-tuning starts from the parent's error.
-"""
-
-import random
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
-from typing import TypeAlias
+from random import Random
 
-from deap import gp
+import numpy as np
 
-from deap_gpso.deap_internals import make_ephemeral
-from deap_gpso.trees.geometry import Node, replace_nodes, subtree_end
+from deap_gpso.regression.kernels import Floats
+from deap_gpso.regression.operators import Operator
+from deap_gpso.regression.scoring import Scorer
+from deap_gpso.regression.terms import GROUP, ONE, Factors, Put, Sum, Term, call, scaled, sums_in
 
-Nodes: TypeAlias = list[Node]
-
-_OWN_FACTOR_CHANCE = 0.15
-_LARGEST_FACTOR = 7
+_SIZING_ROWS = 64
+_POWERS = (1.0, -1.0, -1.0, -1.0, 0.5, 0.5, -0.5, -0.5, 2.0, -2.0)
 
 
-class FormulaEditor:
-    """Makes and edits the trees of an `arithmetic_pset` that has `add` and `mul`.
+class Editor:
+    """Edits the sums of one thread.
 
     Args:
-        pset: The primitive set. Its inputs should be about 1 in size.
-        max_size: The most nodes in a tree.
+        scorer: Gives the language and the rows.
+        rng: The source of every draw.
+        columns: The names to draw from. A name that is repeated is drawn more often.
+        calls: The functions to draw from.
     """
 
-    def __init__(self, pset: gp.PrimitiveSet, max_size: int) -> None:
-        self._max_size = max_size
-        self._add, self._mul = pset.mapping["add"], pset.mapping["mul"]
-        self._ephemeral = pset.mapping["constant"]
-        self._variables = [pset.mapping[name] for name in pset.arguments]
-        self.weigh_columns([1.0] * len(self._variables))
-        functions = pset.primitives[pset.ret]
-        self._unary = [function for function in functions if function.arity == 1]
-        self._binary = [function for function in functions if function.arity == 2]
-        self._products = [function for function in functions if function.name in ("mul", "div")]
-        weights = {
-            self._add_term: 2.5,
-            self._add_inner_term: 1.5,
-            self._combine: 1.5,
-            self._modulate: 1.0,
+    def __init__(self, scorer: Scorer, rng: Random, columns: Sequence[str], calls: Sequence[Operator]) -> None:
+        self._scorer, self._rng, self._columns = scorer, rng, columns
+        self._rows = scorer.table[:, :_SIZING_ROWS].copy()
+        language = scorer.language
+        self._powers = [power for power in _POWERS if power in language.exponents]
+        self._calls = calls
+        self._call_odds = list(accumulate(math.exp(-entry.cost / 8) for entry in self._calls))
+        self._growths: dict[Callable[[Sum], Sum], float] = {
+            self._add_term: 3.0,
+            self._multiply_by_bracket: 3.0,
+            self._multiply_by_factor: 2.5 if calls else 0.3,
+            self._absorb: 2.0,
             self._wrap: 1.0,
-            self._add_constant: 1.5,
-            self._swap_node: 1.5,
-            self._replace_subtree: 0.5,
-            self._freeze: 0.3,
-            self._prune: 2.0,
+            self._shift_column: 1.0,
+            self._swap_function: 1.0,
+            self._replace_factor: 1.0,
         }
-        self._edits, self._edit_odds = list(weights), list(accumulate(weights.values()))
 
-    def weigh_columns(self, weights: Sequence[float]) -> None:
-        """Set how often each input is drawn, relative to the others."""
-        self._variable_odds = list(accumulate(weights))
+    def grow(self, terms: Sum) -> Sum:
+        """Return the sum with a part added or exchanged, not yet simplified."""
+        (edit,) = self._rng.choices(list(self._growths), list(self._growths.values()))
+        terms = edit(terms or ONE)
+        return self._add_term(terms) if self._rng.random() < 0.12 else terms
 
-    def new_tree(self) -> Nodes:
-        """Return one random term, or the sum of two."""
-        term = self._term([])
-        return self._within_size(self._add_term(term) if random.random() < 0.5 else term)
+    def shrink(self, terms: Sum) -> Sum:
+        """Return the sum without a term, a factor or a function, or with other brackets."""
+        rng = self._rng
+        if rng.random() < 0.3 and (forms := list(regroupings(terms))):
+            return rng.choice(forms)
+        (factors, coefficient), put = self._term_in(terms or ONE)
+        if not factors or rng.random() < 0.4:
+            return put(())
+        index = rng.randrange(len(factors))
+        (_, arguments), exponent = factors[index]
+        kept: Factors = ()
+        if arguments and rng.random() < 0.5:
+            kept = call(GROUP, rng.choice(arguments), exponent=math.copysign(1, exponent))
+        return put(self._like((factors, coefficient), factors[:index] + kept + factors[index + 1 :]))
 
-    def mutate(self, tree: gp.PrimitiveTree) -> tuple[gp.PrimitiveTree]:
-        """Make one edit in place, and prune elsewhere if the tree has grown too large."""
-        (edit,) = random.choices(self._edits, cum_weights=self._edit_odds)
-        replace_nodes(tree, self._within_size(edit(list(tree))))
-        return (tree,)
+    def factor(self) -> Factors:
+        """Return a product of columns, or a function of one."""
+        rng = self._rng
+        if not self._calls or rng.random() < 0.3:
+            return self._monomial()
+        argument: Sum = ((self._monomial(), 1.0),)
+        if rng.random() < 0.15:
+            argument = (self._column(), 1.0), (self._column(), rng.choice((-1.0, -1.0, 1.0)))
+        factors = self._function_of(argument)
+        return call(GROUP, ((factors, 1.0),), exponent=rng.choice([1.0] * 25 + self._powers))
 
-    def _within_size(self, nodes: Nodes) -> Nodes:
-        while len(nodes) > self._max_size:
-            nodes = self._prune(nodes)
-        return nodes
+    def _add_term(self, terms: Sum) -> Sum:
+        rng = self._rng
+        places = list(sums_in(terms))
+        inner, put = rng.choice(places + places[1:])
+        kind, sibling = rng.random(), rng.choice(inner)[0]
+        factors = () if kind < 0.2 else self._monomial() if kind < 0.7 else self._any_factor(terms)
+        if factors and rng.random() < 0.5:
+            factors += sibling
+        share = rng.choice((-1, 1)) * 10 ** rng.uniform(-1.5, -0.3)
+        return put((*inner, (factors, share * self._size(inner) / self._size(((factors, 1.0),)))))
 
-    def _add_term(self, nodes: Nodes) -> Nodes:
-        return [self._add, *nodes, self._mul, self._constant(0.0), *self._term(nodes)]
-
-    def _add_inner_term(self, nodes: Nodes) -> Nodes:
-        before, part, after = _split(nodes)
-        term = [self._mul, self._constant(0.0), *self._factor(nodes)]
-        return [*before, self._add, *part, *term, *after]
-
-    def _combine(self, nodes: Nodes) -> Nodes:
-        before, part, after = _split(nodes)
-        function = random.choice(self._binary + 2 * self._products)
-        return [*before, function, *part, *self._factor(nodes), *after]
-
-    def _modulate(self, nodes: Nodes) -> Nodes:
-        before, part, after = _split(nodes)
-        shift = self._constant(random.choice((-1, 1, 1)) * 10 ** random.uniform(-0.3, 1))
-        factor = [self._add, shift, *self._factor(nodes)]
-        return [*before, random.choice(self._products), *part, *factor, *after]
-
-    def _wrap(self, nodes: Nodes) -> Nodes:
-        before, part, after = _split(nodes)
-        return [*before, *self._function_of(part), *after]
-
-    def _add_constant(self, nodes: Nodes) -> Nodes:
-        index = random.randrange(len(nodes))
-        function, neutral = random.choice(((self._add, 0.0), (self._mul, 1.0)))
-        return [*nodes[:index], function, self._constant(neutral), *nodes[index:]]
-
-    def _swap_node(self, nodes: Nodes) -> Nodes:
-        index = random.randrange(len(nodes))
-        arity = nodes[index].arity
-        node = random.choice((self._unary, self._binary)[arity - 1]) if arity else self._variable()
-        return [*nodes[:index], node, *nodes[index + 1 :]]
-
-    def _replace_subtree(self, nodes: Nodes) -> Nodes:
-        before, _, after = _split(nodes)
-        return [*before, *self._term(nodes), *after]
-
-    def _freeze(self, nodes: Nodes) -> Nodes:
-        before, _, after = _split(nodes)
-        return [*before, self._constant(1.0), *after]
-
-    def _prune(self, nodes: Nodes) -> Nodes:
-        """Replace a function by one of its arguments, most often the larger."""
-        if len(nodes) == 1:
-            return nodes
-        before, part, after = _split(nodes)
-        while len(part) == 1:
-            before, part, after = _split(nodes)
-        middle = subtree_end(part, 1)
-        arguments = part[1:middle], part[middle:]
-        (kept,) = random.choices(arguments, [len(argument) ** 2 for argument in arguments])
-        return [*before, *kept, *after]
-
-    def _term(self, nodes: Nodes) -> Nodes:
-        term = self._factor(nodes)
-        while len(term) < _LARGEST_FACTOR - 1 and random.random() < 0.5:
-            term = [random.choice(self._products), *term, *self._factor(nodes)]
-        return term
-
-    def _factor(self, nodes: Nodes) -> Nodes:
-        """Return a variable, a function or two of one, or a small part of the tree itself."""
-        if nodes and random.random() < _OWN_FACTOR_CHANCE:
-            part = _split(nodes)[1]
-            if len(part) <= _LARGEST_FACTOR and type(part[0]) is not self._ephemeral:
-                return part
-        factor = [self._variable()]
-        for chance in (0.5, 0.2):
-            if random.random() >= chance:
-                break
-            factor = self._function_of(factor)
-        return factor
-
-    def _function_of(self, part: Nodes) -> Nodes:
-        """Apply a function; half the time, with the constant inside that changes its shape."""
-        if not self._unary:
-            return part
-        function = random.choice(self._unary)
-        if random.random() < 0.5:
-            return [function, *part]
-        if function.name in ("log", "sqrt"):
-            inner, value = self._add, 10 ** random.uniform(-1.5, 0.7)
-        elif function.name == "square":
-            inner, value = self._add, random.gauss(0, 1)
+    def _multiply_by_bracket(self, terms: Sum) -> Sum:
+        rng = self._rng
+        factors = self._monomial() if rng.random() < 0.65 else self._any_factor(terms)
+        sizes = np.abs(self._values(((factors, 1.0),)))
+        kind = rng.random()
+        if kind < 0.45:
+            inner = *ONE, (factors, 10 ** rng.uniform(-1, 1) / float(sizes.mean()))
+        elif kind < 0.85:
+            inner = *ONE, (factors, -rng.uniform(0.1, 0.7) / float(sizes.max()))
         else:
-            inner, value = self._mul, random.choice((-1, 1)) * 10 ** random.uniform(-0.5, 1)
-        return [function, inner, self._constant(value), *part]
+            inner = ((), -1.0), (factors, rng.uniform(1.5, 4) / float(sizes.min()))
+        return self._multiply(terms, call(GROUP, inner, exponent=rng.choice(self._powers)))
 
-    def _variable(self) -> Node:
-        return random.choices(self._variables, cum_weights=self._variable_odds)[0]
+    def _multiply_by_factor(self, terms: Sum) -> Sum:
+        return self._multiply(terms, self._any_factor(terms))
 
-    def _constant(self, value: float) -> Node:
-        return make_ephemeral(self._ephemeral, value)
+    def _multiply(self, terms: Sum, factors: Factors) -> Sum:
+        part, put = self._part_of(terms)
+        return put(((call(GROUP, part) + factors, 1 / self._size(((factors, 1.0),))),))
+
+    def _absorb(self, terms: Sum) -> Sum:
+        """Read a + b as the start of the series of a·(1 + b/pa)ᵖ, or of a·exp(b/a)."""
+        rng = self._rng
+        places = [(inner, put) for inner, put in sums_in(terms) if len(inner) > 1]
+        if not places:
+            return self._multiply_by_bracket(terms)
+        inner, put = rng.choice(places)
+        (host,) = rng.choices(inner, [self._size((term,)) ** 2 for term in inner])
+        others = [term for term in inner if term is not host]
+        taken = [term for term in others if rng.random() < 0.8] or others
+        inverse = tuple([(base, -exponent) for base, exponent in host[0]])
+        ratio = tuple([(factors + inverse, size / host[1]) for factors, size in taken])
+        if any(entry.name == "exp" for entry in self._calls) and rng.random() < 0.2:
+            factor = call("exp", ratio)
+        else:
+            power = rng.choice(self._powers[1:] or self._powers)
+            lowest = float((self._values(ratio) / power).min())
+            shrunk = scaled(ratio, min(1, 0.7 / -lowest if lowest < 0 else 1) / power)
+            factor = call(GROUP, ONE + shrunk, exponent=power)
+        return put(((host[0] + factor, host[1]), *[term for term in others if term not in taken]))
+
+    def _wrap(self, terms: Sum) -> Sum:
+        part, put = self._part_of(terms)
+        old = call(GROUP, part)
+        if self._calls and self._rng.random() < 0.7:
+            return put(self._like((old, 1.0), self._function_of(part)))
+        return put(self._like((old, 1.0), call(GROUP, part, exponent=self._rng.choice(self._powers))))
+
+    def _shift_column(self, terms: Sum) -> Sum:
+        """Put a column plus a constant, or plus another column, in the place of a column."""
+        rng = self._rng
+        (factors, coefficient), put = self._term_in(terms)
+        name = rng.choice([base[0] for base, _ in factors if not base[1]] or self._columns)
+        column, other = ((call(name), 1.0),), self._column() if rng.random() < 0.6 else ()
+        share = rng.choice((-1, -1, 1)) * rng.uniform(0.1, 1)
+        inner = *column, (other, share * self._size(column) / self._size(((other, 1.0),)))
+        rest = tuple([factor for factor in factors if factor[0][0] != name])
+        new = rest + call(GROUP, inner, exponent=rng.choice([*self._powers, 2.0]))
+        return put(self._like((factors, coefficient), new))
+
+    def _swap_function(self, terms: Sum) -> Sum:
+        rng = self._rng
+        (factors, coefficient), put = self._term_in(terms)
+        if not factors:
+            return self._add_term(terms)
+        index = rng.randrange(len(factors))
+        (name, arguments), _ = factors[index]
+        inner = arguments[0] if arguments else ((call(name), 1.0),)
+        kind = rng.random()
+        if self._calls and kind < 0.5:
+            varying = tuple([term for term in inner if term[0]])
+            new = self._function_of(rng.choice((inner, varying)))
+        elif name in ("sin", "cos") and kind < 0.8:
+            new = call(rng.choice(("sin", "cos")), scaled(inner, rng.choice((0.5, 1, 2))))
+        else:
+            new = call(name, *arguments, exponent=rng.choice(self._powers))
+        return put(self._like((factors, coefficient), factors[:index] + new + factors[index + 1 :]))
+
+    def _replace_factor(self, terms: Sum) -> Sum:
+        rng = self._rng
+        grow = rng.choice((self._multiply_by_bracket, self._multiply_by_factor, self._add_term))
+        return grow(self._scorer.language.simplify(self.shrink(terms)) or ONE)
+
+    def _any_factor(self, terms: Sum) -> Factors:
+        """Return a new factor, or now and then one that the sum has already."""
+        rng = self._rng
+        bases = [base for inner, _ in sums_in(terms) for term in inner for base, _ in term[0]]
+        if (calls := [base for base in bases if base[1]]) and rng.random() < 0.15:
+            return ((rng.choice(calls), rng.choice(self._powers)),)
+        return self.factor()
+
+    def _function_of(self, argument: Sum) -> Factors:
+        (entry,) = self._rng.choices(self._calls, cum_weights=self._call_odds)
+        arguments = [self._sized_for(entry, argument)]
+        if entry.arity == 2:
+            other = self._monomial() if self._rng.random() < 0.6 else ()
+            size = self._size(arguments[0]) / self._size(((other, 1.0),))
+            arguments.append(((other, self._rng.choice((1.0, size * self._rng.uniform(0.3, 1.3)))),))
+        return call(entry.name, *arguments)
+
+    def _sized_for(self, entry: Operator, argument: Sum) -> Sum:
+        """Scale an argument to where the function bends, or by a round number if that is near."""
+        rng, values = self._rng, self._values(argument)
+        low, high = float(values.min()), float(values.max())
+        mean, spread = float(values.mean()), float(values.std())
+        if entry.name in ("asin", "acos"):
+            return scaled(argument, rng.uniform(0.5, 0.9) / max(high, -low))
+        if entry.name == "log":
+            shift = 0.0 if low > 0 and rng.random() < 0.6 else spread * rng.uniform(0.1, 1) - min(low, 0)
+            return (*argument, ((), shift))
+        is_wave = entry.name in ("sin", "cos")
+        plain = rng.choice((1, 1, 1, 1, 2, 0.5, math.pi, math.tau) if is_wave else (1, -1, -1))
+        if 0.1 < abs(plain) * spread < (12 if is_wave else 3) and rng.random() < 0.65:
+            return scaled(argument, plain)
+        factor = rng.choice((-1, 1)) * 10 ** rng.uniform(-0.6, 0.7 if is_wave else 0.2) / spread
+        if rng.random() < 0.3 or abs(mean) > 10 * spread:
+            return scaled((*argument, ((), -mean - spread * rng.gauss(0, 0.7))), factor)
+        return scaled(argument, factor)
+
+    def _monomial(self) -> Factors:
+        rng, factors = self._rng, self._column()
+        while rng.random() < 0.45:
+            (((name, _), _),) = self._column()
+            factors += call(name, exponent=rng.choice((1.0, min(self._powers[:2]))))
+        if rng.random() < 0.25:
+            return call(GROUP, ((factors, 1.0),), exponent=rng.choice([*self._powers, 2.0, 2.0]))
+        return factors
+
+    def _column(self) -> Factors:
+        return call(self._rng.choice(self._columns))
+
+    def _term_in(self, terms: Sum) -> tuple[Term, Put]:
+        places = [(inner, put, i) for inner, put in sums_in(terms) for i in range(len(inner))]
+        inner, put, index = self._rng.choice(places)
+        return inner[index], lambda new: put(inner[:index] + new + inner[index + 1 :])
+
+    def _part_of(self, terms: Sum) -> tuple[Sum, Put]:
+        """Return one term, or most terms of one sum."""
+        rng = self._rng
+        if rng.random() < 0.45:
+            term, put_term = self._term_in(terms)
+            return (term,), put_term
+        inner, put = rng.choice([(terms, tuple), *sums_in(terms)])
+        part = tuple([term for term in inner if rng.random() < (0.9 if term[0] else 0.5)]) or inner
+        return part, lambda new: put(new + tuple([term for term in inner if term not in part]))
+
+    def _like(self, old: Term, factors: Factors) -> Sum:
+        """Return a term of new factors that is as large as an old one."""
+        size = self._size((old,)) / self._size(((factors, 1.0),))
+        return ((factors, math.copysign(size, old[1])),)
+
+    def _values(self, terms: Sum) -> Floats:
+        return self._scorer.values(terms, self._rows)
+
+    def _size(self, terms: Sum) -> float:
+        return float(np.abs(self._values(terms)).sum()) / _SIZING_ROWS or 1.0
 
 
-def _split(nodes: Nodes) -> tuple[Nodes, Nodes, Nodes]:
-    """Return a random subtree, between the nodes before it and those after it."""
-    start = random.randrange(len(nodes))
-    end = subtree_end(nodes, start)
-    return nodes[:start], nodes[start:end], nodes[end:]
+def regroupings(terms: Sum) -> Iterator[Sum]:
+    """Yield the equal sums that have one bracket multiplied out, or one more around a shared factor."""
+    for inner, put in sums_in(terms):
+        for base in dict.fromkeys([base for factors, _ in inner for base, _ in factors]):
+            sharing = tuple([term for term in inner if base in dict(term[0])])
+            if len(sharing) > 1:
+                rest = [term for term in inner if term not in sharing]
+                yield put((*rest, (call(GROUP, sharing), 1.0)))
+        for i, (factors, coefficient) in enumerate(inner):
+            for j, ((name, arguments), exponent) in enumerate(factors):
+                if name == GROUP and exponent == 1:
+                    others = factors[:j] + factors[j + 1 :]
+                    opened = [(others + more, coefficient * size) for more, size in arguments[0]]
+                    yield put((*inner[:i], *opened, *inner[i + 1 :]))

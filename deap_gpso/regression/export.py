@@ -1,21 +1,36 @@
-"""A tree as sympy and LaTeX. Column names only ever become symbols; no text is parsed."""
+"""A formula as sympy. Column names only ever become symbols; no text is parsed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from deap_gpso.extras import needs_extra
-from deap_gpso.regression.operators import OPERATORS
-from deap_gpso.regression.units import Units
-from deap_gpso.trees.geometry import Node, fold
+from deap_gpso.regression.operators import Operator
+from deap_gpso.regression.snapping import ROUND_NUMBERS
+from deap_gpso.trees.geometry import Node
+from deap_gpso.trees.symbolic import to_sympy
 
-with needs_extra("SwarmRegressor"):
+with needs_extra("Formula.sympy"):
     import sympy
 
-_DIGITS = 17  # what it takes to print a float64 without loss
-_LATEX_ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "#$%&_{}"}
-    | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}", "\n": " ", "\r": " "}
-)
+
+def formula_to_sympy(
+    tree: Sequence[Node], pset: Any, operators: Mapping[str, Operator], names: Sequence[str] | None
+) -> Any:
+    """Return a tree of an `arithmetic_pset` as an expression in which round numbers are exact."""
+    functions = {
+        entry.function: _exp if name == "exp" else _form(entry)
+        for name, entry in operators.items()
+        if any(node.name == name for node in tree)
+    }
+    symbols = dict(zip(pset.arguments, map(sympy.Symbol, names or pset.arguments), strict=True))
+    expression = to_sympy(tree, pset, functions=functions, symbols=symbols)
+    return expression.xreplace({number: _exact(number) for number in expression.atoms(sympy.Float)})
+
+
+def _form(entry: Operator) -> Any:
+    if entry.sympy is None:
+        return sympy.Function(entry.name)
+    return getattr(sympy, entry.sympy) if isinstance(entry.sympy, str) else entry.sympy
 
 
 def _exp(exponent: Any) -> Any:
@@ -26,45 +41,9 @@ def _exp(exponent: Any) -> Any:
     return sympy.exp(constant - whole) * sympy.exp(rest + whole)
 
 
-def to_sympy(nodes: Sequence[Node], names: Sequence[str] | None, units: Units) -> Any:
-    """Return a tree over converted columns as an expression over the original ones."""
-
-    def shifted(column: int) -> Any:
-        symbol = sympy.Symbol(f"x{column}" if names is None else names[column])
-        return symbol - sympy.Float(units.offsets[column], _DIGITS)
-
-    return _expression(nodes, shifted, units)
-
-
-def to_latex(nodes: Sequence[Node], names: Sequence[str] | None, units: Units, digits: int) -> str:
-    """Return LaTeX with rounded numbers. Offsets stay whole: their last digits matter most."""
-    labels = {}
-
-    def labelled(column: int) -> Any:
-        label = f"x_{{{column}}}"
-        if names is not None:
-            label = rf"\text{{{names[column].translate(_LATEX_ESCAPES)}}}"
-        if offset := float(units.offsets[column]):
-            number = sympy.latex(sympy.Float(abs(offset))).removesuffix(".0")
-            label = rf"\left({label} {'-' if offset > 0 else '+'} {number}\right)"
-        symbol = sympy.Symbol(f"x{column}")
-        labels[symbol] = label
-        return symbol
-
-    exact = _expression(nodes, labelled, units)
-    rounded = exact.xreplace({number: number.evalf(digits) for number in exact.atoms(sympy.Float)})
-    return str(sympy.latex(rounded, symbol_names=labels, mul_symbol="dot"))
-
-
-def _expression(nodes: Sequence[Node], shifted: Callable[[int], Any], units: Units) -> Any:
-    def leaf(node: Node) -> Any:
-        if not isinstance(node.value, str):
-            return sympy.Float(node.value, _DIGITS)
-        column = int(node.name.removeprefix("x"))
-        return sympy.Float(units.factors[column], _DIGITS) * shifted(column)
-
-    def apply(node: Node, arguments: Sequence[Any]) -> Any:
-        form = _exp if node.name == "exp" else OPERATORS[node.name].sympy
-        return (getattr(sympy, form) if isinstance(form, str) else form)(*arguments)
-
-    return fold(nodes, leaf, apply)
+def _exact(number: Any) -> Any:
+    value = float(number)
+    if abs(value) in ROUND_NUMBERS:
+        fraction, power, _ = ROUND_NUMBERS[abs(value)]
+        return (1 if value > 0 else -1) * sympy.Rational(fraction) * sympy.pi**power
+    return sympy.Float(repr(value)) if repr(value) == f"{value:.15}" else number

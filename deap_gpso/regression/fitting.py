@@ -1,93 +1,198 @@
-"""From a table to its front of formulas: change units, search a sample, then refit on all rows."""
+"""From a table to its front of formulas: merge equal rows, search a sample, then refit on all."""
 
 import math
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel
+from joblib import Parallel, delayed
 
-from deap_gpso.deap_internals import make_ephemeral
-from deap_gpso.regression.domain import surrounding_box
-from deap_gpso.regression.formula import Formula, Inputs
-from deap_gpso.regression.interpreter import Interpreter, write_constants
+from deap_gpso.checks import check_count
+from deap_gpso.regression.formula import Formula
 from deap_gpso.regression.kernels import Floats
-from deap_gpso.regression.operators import arithmetic_pset
-from deap_gpso.regression.scoring import EXACT, Scorer
-from deap_gpso.regression.search import Record, Search, Tree
-from deap_gpso.regression.units import Units, mean_and_deviation
+from deap_gpso.regression.language import Language
+from deap_gpso.regression.losses import LOSSES
+from deap_gpso.regression.operators import OPERATORS, BuiltIn, Operator
+from deap_gpso.regression.polishing import polish
+from deap_gpso.regression.rows import Rows, merge_rows
+from deap_gpso.regression.scoring import Candidate
+from deap_gpso.regression.search import Search, by_score
+from deap_gpso.regression.terms import ONE
 
-SCALING_NODES = 4  # add(intercept, mul(slope, ...))
-_REFIT_EVALUATIONS = 9  # for each member of the front: three steps, and then its error
+__all__ = ["LOSSES", "SEARCH_FUNCTIONS", "Fit", "Settings", "fit_formulas"]
+
+SEARCH_FUNCTIONS = (
+    "add", "sub", "mul", "div", "square", "sqrt", "pow", "log", "exp", "sin", "cos", "tanh", "asin",
+)  # fmt: skip
+_POLISHING_SHARE, _MOST_FOR_POLISHING = 0.15, 5000  # of the evaluations
 
 
-class Settings(NamedTuple):
-    """The estimator's parameters, checked."""
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The parameters of a fit, as `SwarmRegressor` describes them. It checks their values."""
 
-    max_evaluations: int
-    max_time: float
-    max_size: int
-    max_samples: int
-    functions: Sequence[str]
-    threads: int
-    seed: int
+    max_evaluations: int = 150_000
+    max_time: float | None = None
+    max_size: int = 50
+    max_samples: int = 4_000
+    functions: Sequence[str | Operator] = SEARCH_FUNCTIONS
+    loss: str = "auto"
+    threads: int = 1
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_count("max_evaluations", self.max_evaluations, 100)
+        check_count("max_size", self.max_size, 5)
+        check_count("max_samples", self.max_samples, 10)
+        seconds = self.max_time
+        if seconds is not None and not (isinstance(seconds, Real) and float(seconds) > 0):
+            raise ValueError(f"Expected max_time to be seconds above 0, or None, got {seconds!r}.")
+        if not isinstance(self.loss, str) or self.loss not in LOSSES:
+            raise ValueError(f"Expected loss to be one of {', '.join(LOSSES)}, got {self.loss!r}.")
+        self.operators()
+
+    def operators(self) -> list[Operator]:
+        """Return `functions` as operators, in the order of their names."""
+        found: dict[str, Operator] = {}
+        for given in self.functions if np.iterable(self.functions) else [self.functions]:
+            entry = OPERATORS.get(given) if isinstance(given, str) else given
+            if not isinstance(entry, Operator):
+                raise ValueError(
+                    f"Expected functions to be a list of Operator objects and names out of "
+                    f"{', '.join(OPERATORS)}, got {self.functions!r}."
+                )
+            if entry != found.setdefault(entry.name, OPERATORS.get(entry.name, entry)):
+                raise ValueError(
+                    f"Expected functions to have names of their own, got another {entry.name!r}. "
+                    "Rename your operator."
+                )
+        if not {"add", "mul"} <= set(found):
+            raise ValueError(
+                f"Expected functions to have 'add' and 'mul', got {list(found)}. Every formula "
+                "needs those two for its coefficients."
+            )
+        return [found[name] for name in sorted(found)]
 
 
 class Fit(NamedTuple):
-    """The formulas by rising size, the one to predict with, their set and the evaluations spent."""
+    """The formulas by rising size, the one to predict with, the evaluations, and the loss used."""
 
     front: list[Formula]
     chosen: Formula
-    pset: Any
     evaluations: int
+    loss: str
 
 
 def fit_formulas(
-    columns: Floats, target: Floats, names: Sequence[str] | None, settings: Settings
+    columns: Floats,
+    target: Floats,
+    settings: Settings,
+    *,
+    names: Sequence[str] | None = None,
+    weights: Any = None,
+    starts: Sequence[Sequence[str | float]] = (),
+    earlier: Sequence[Sequence[str | float]] = (),
+    report: Callable[[Fit], Any] = lambda _: None,
 ) -> Fit:
-    """Find the front of error against size. `columns` is overwritten."""
-    units = Units.of(columns)
-    mean, deviation = mean_and_deviation(target)
-    standardised = (target - mean) / (deviation or 1)
-    pset = arithmetic_pset("regression", dict.fromkeys(settings.functions), len(columns))
-    inputs = Inputs(names, units, surrounding_box(units.apply(columns)), Interpreter(pset))
-    add, mul, ephemeral = (pset.mapping[name] for name in ("add", "mul", "constant"))
-    front = [Formula([make_ephemeral(ephemeral, mean)], deviation, inputs)]
-    if not deviation:
-        return Fit(front, front[0], pset, 0)
+    """Find the front of error against size.
 
-    scorer = Scorer(columns, standardised, inputs, settings.seed)
-    trees, evaluations = _search(scorer, inputs, settings)
-    tuning = _REFIT_EVALUATIONS - 1 if len(target) > settings.max_samples else 0
-    scores, last_error = [0.0], 1.0
-    for tree in trees:
-        candidate = scorer.refit(tree, tuning)
-        evaluations += candidate.evaluations
-        if candidate.error + EXACT < last_error * (1 - 1e-6):
-            write_constants(tree, candidate.program)
-            intercept = make_ephemeral(ephemeral, mean + deviation * candidate.intercept)
-            slope = make_ephemeral(ephemeral, deviation * candidate.slope)
-            error = deviation * math.sqrt(candidate.error)
-            front.append(Formula([add, intercept, mul, slope, *tree], error, inputs))
-            scores.append(candidate.score)
-            last_error = candidate.error
-    return Fit(front, front[int(np.argmin(scores))], pset, evaluations)
+    Args:
+        columns: Of shape (columns, rows).
+        target: One number for each row.
+        settings: The parameters.
+        names: Of the columns, for the formulas to print.
+        weights: One for each row. A weight of k is the same as k copies of the row.
+        starts: The nodes of formulas to start from. One that cannot be used is an error.
+        earlier: More of them, of which those that cannot be used are left out.
+        report: Gets the fit so far, after every move. After Ctrl-C it gets the finished fit, before
+            the interrupt goes on.
+    """
+    columns, target, weights = merge_rows(columns, target, weights, settings.seed)
+    functions = settings.operators()
+    own = tuple(entry for entry in functions if not isinstance(entry, BuiltIn))
+    also = [node for nodes in [*starts, *earlier] for node in nodes if node in OPERATORS]
+    language = Language(functions, map(str, also), columns, target, settings.max_size)
+    rows = Rows(language, columns, target, weights, settings.loss, settings.seed)
+    sample = rows.sample(settings.max_samples)
+    made: dict[Any, Formula] = {}
+
+    def formula(nodes: Sequence[str | float], on: Rows) -> Formula:
+        if (nodes, on) not in made:
+            used = tuple(entry for entry in own if entry.name in nodes)
+            made[nodes, on] = Formula(nodes, on.error(nodes), rows.original_box, names, used)
+        return made[nodes, on]
+
+    def fit(front: Sequence[Candidate], on: Rows, evaluations: float) -> Fit:
+        chosen = formula(min(front, key=by_score).nodes, on)
+        formulas = _falling([formula(member.nodes, on) for member in front], chosen)
+        return Fit(formulas, chosen, math.ceil(evaluations), on.loss_used)
+
+    if not language.varying or target.min() == target.max():
+        only = formula((rows.centre(),), rows)
+        return Fit([only], only, 0, rows.loss_used)
+
+    with Parallel(settings.threads, require="sharedmem") as parallel, np.errstate(all="ignore"):
+
+        def spread(function: Callable[..., Any], *arguments: Iterable[Any]) -> Any:
+            return parallel(map(delayed(function), *arguments))
+
+        reserve = min(_POLISHING_SHARE * settings.max_evaluations, _MOST_FOR_POLISHING)
+        budget = settings.max_evaluations - reserve
+        search = Search(sample.weigh, budget, settings.seed, spread if settings.threads > 1 else map)
+
+        def finish() -> Fit:
+            allowance = min(settings.max_evaluations - search.evaluations, _MOST_FOR_POLISHING)
+            front, spent = polish(search.front(), rows, allowance)
+            return fit(front, rows, search.evaluations + spent) if front else so_far()
+
+        def so_far() -> Fit:
+            return fit(search.front(), sample, search.evaluations)
+
+        search.offer(ONE)
+        for nodes in starts:
+            _start_from(Formula(nodes, 0.0, rows.original_box, names, own), search, rows)
+        for nodes in earlier:
+            with suppress(ValueError):
+                _start_from(Formula(nodes, 0.0, rows.original_box, names, own), search, rows)
+        try:
+            report(so_far())
+            deadline = math.inf
+            for _ in search.moves():
+                report(so_far())
+                # The clock starts after the first move, which may have had to compile the kernels.
+                deadline = min(deadline, time.monotonic() + (settings.max_time or math.inf))
+                if time.monotonic() >= deadline:
+                    break
+        except KeyboardInterrupt:
+            report(finish())
+            raise
+        return finish()
 
 
-def _search(scorer: Scorer, inputs: Inputs, settings: Settings) -> tuple[list[Tree], int]:
-    """Return the trees worth a refit, by rising size, and the evaluations spent on finding them."""
-    if len(scorer.target) > settings.max_samples:
-        rng = np.random.default_rng(settings.seed)
-        rows = rng.choice(len(scorer.target), settings.max_samples, replace=False)
-        scorer = Scorer(scorer.columns.take(rows, 1), scorer.target[rows], inputs, settings.seed)
-    max_size = settings.max_size - SCALING_NODES
-    refits = min(max_size, settings.max_evaluations // (4 * _REFIT_EVALUATIONS))
-    search = Search(scorer, max_size, settings.seed)
-    budget = settings.max_evaluations - refits * _REFIT_EVALUATIONS
-    search.run(budget, settings.max_time, Parallel(settings.threads, require="sharedmem"))
-    leaders: list[Record] = []
-    for _, record in sorted(search.records.items()):
-        if not leaders or record.error < leaders[-1].error:
-            leaders.append(record)
-    leaders.sort(key=lambda record: record.score)
-    return sorted((record.tree for record in leaders[:refits]), key=len), search.evaluations
+def _start_from(start: Formula, search: Search, rows: Rows) -> None:
+    language = search.scorer.language
+    if not math.isfinite(rows.error(start.nodes)):
+        raise ValueError(f"Expected a start that has a value on every row, got {start}.")
+    terms = language.read(start.nodes)
+    if (size := len(language.write(terms))) > language.max_size:
+        raise ValueError(
+            f"Expected a start of at most max_size={language.max_size} nodes, got {size} in "
+            f"{start}. Raise max_size."
+        )
+    search.offer(terms)
+
+
+def _falling(formulas: Sequence[Formula], chosen: Formula) -> list[Formula]:
+    """Return those along which the size rises and the error falls, through the chosen one."""
+    front: list[Formula] = []
+    for formula in sorted(formulas, key=lambda formula: (formula.size, formula.error)):
+        fits_in = formula.size > chosen.size or (
+            formula.size < chosen.size and formula.error > chosen.error
+        )
+        if formula is chosen or (fits_in and (not front or formula.error < front[-1].error)):
+            front.append(formula)
+    return front

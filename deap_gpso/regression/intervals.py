@@ -26,9 +26,21 @@ def quotient(a: Interval, b: Interval) -> Interval:
     return UNBOUNDED if b[0] <= 0 <= b[1] else at_corners(lambda x, y: x / y)(a, b)
 
 
+def magnitude(a: Interval) -> Interval:
+    return max(a[0], -a[1], 0.0), max(-a[0], a[1])
+
+
 def square(a: Interval) -> Interval:
-    least, most = max(a[0], -a[1], 0.0), max(-a[0], a[1])
+    least, most = magnitude(a)
     return least * least, most * most
+
+
+def power(a: Interval, b: Interval) -> Interval:
+    if a[0] < 0 and not (b[0] == b[1] and b[0] % 1 == 0):
+        return UNBOUNDED
+    if a[0] <= 0 <= a[1] and b[0] < 0:
+        return UNBOUNDED
+    return at_corners(math.pow)(magnitude(a) if a[0] < 0 and b[0] % 2 == 0 else a, b)
 
 
 def sine(a: Interval, shift: float = 0.0) -> Interval:

@@ -9,19 +9,20 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import objmode
 from numpy.typing import NDArray
 
+from deap_gpso.jit import njit
 from deap_gpso.regression import operators as op
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 BLOCK_ROWS = 256
+_SLOPE_ROWS = 128  # derivatives keep every node's values, so their blocks are shorter
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-_inlined = njit(cache=True, error_model="numpy", fastmath={"contract"}, forceinline=True)
-_summing_kernel = njit(cache=True, fastmath={"contract", "reassoc"})  # so that sums vectorise
+_kernel = njit(nogil=True, error_model="numpy", fastmath={"contract"})
+_inlined = njit(error_model="numpy", fastmath={"contract"}, forceinline=True)
 
 # The C library takes one number a call. These series are right to a few units in the last place,
 # and having no calls or branches, they vectorise. Each constant is split so that its leading
@@ -74,6 +75,34 @@ def _protected_log(x: float) -> Any:
     return result if size < math.inf else size
 
 
+@_inlined
+def _protected_pow(base: float, exponent: float) -> Any:
+    logarithm = _protected_log(base) if base != 0 else -math.inf
+    size = _exp(exponent * logarithm) if (exponent != 0) & (logarithm != 0) else 1.0
+    odd = exponent - 2 * np.floor(exponent / 2) == 1
+    return -size if odd & (base < 0) else size
+
+
+@_inlined
+def _tanh(x: float) -> Any:
+    # Near zero, exp(2x) − 1 would cancel, so its series serves there.
+    twice = 2 * min(abs(x), 20.0)
+    grown = twice * _polynomial(_EXP_SERIES, twice) if twice < 0.3 else _exp(twice) - 1
+    return math.copysign(grown / (grown + 2), x) if x == x else x
+
+
+@_inlined
+def _ratio(numerator: float, denominator: float) -> float:
+    quotient = numerator / denominator
+    return quotient if denominator != 0 else 0.0
+
+
+@njit()
+def _call_own(operand: float, first: Floats, second: Floats, by: int, out: Floats) -> None:
+    with objmode():
+        op.call_own(operand, first, second, by, out)
+
+
 @_kernel
 def _sine(angles: Floats, a: int, results: Floats, out: int, rows: int, cosine: bool) -> None:
     largest_passed = False
@@ -102,7 +131,7 @@ def _assign_slots(program: Floats, reuse: bool) -> tuple[Indices, int]:
     stack, free = np.empty(size, np.intp), np.empty(size, np.intp)
     height = free_count = used = 0
     for node in range(size - 1, -1, -1):
-        arity = op.ARITIES[int(program[node, 0])]
+        arity = op.ARITIES[min(int(program[node, 0]), op.ADD_COLUMN)]
         if height < arity:
             raise ValueError("Expected a whole tree, got one with a function short of arguments.")
         if reuse and free_count:
@@ -136,6 +165,10 @@ def _forward(
         elif opcode == op.VARIABLE:
             for row in range(rows):
                 values[out, row] = columns[int(operand), np.uintp(start + row)]
+        elif opcode >= op.ADD_COLUMN:
+            for row in range(rows):
+                added = operand * columns[opcode - op.ADD_COLUMN, np.uintp(start + row)]
+                values[out, row] = values[a, row] + added
         elif opcode == op.ADD:
             for row in range(rows):
                 values[out, row] = values[a, row] + values[b, row]
@@ -165,16 +198,37 @@ def _forward(
             _sine(values, a, values, out, rows, opcode == op.COS)
         elif opcode == op.TANH:
             for row in range(rows):
-                values[out, row] = np.tanh(values[a, row])
-        else:
+                values[out, row] = _tanh(values[a, row])
+        elif opcode == op.LOGISTIC:
             for row in range(rows):
                 values[out, row] = 1.0 / (1.0 + _exp(-values[a, row]))
+        elif opcode == op.POW:
+            for row in range(rows):
+                values[out, row] = _protected_pow(values[a, row], values[b, row])
+        elif opcode == op.ABS:
+            for row in range(rows):
+                values[out, row] = abs(values[a, row])
+        elif opcode in (op.ASIN, op.ACOS):
+            for row in range(rows):
+                x = np.minimum(np.maximum(values[a, row], -1.0), 1.0)
+                values[out, row] = np.arcsin(x) if opcode == op.ASIN else np.arccos(x)
+        elif opcode == op.ATAN:
+            for row in range(rows):
+                values[out, row] = np.arctan(values[a, row])
+        elif opcode == op.MIN:
+            for row in range(rows):
+                values[out, row] = np.minimum(values[a, row], values[b, row])
+        elif opcode == op.MAX:
+            for row in range(rows):
+                values[out, row] = np.maximum(values[a, row], values[b, row])
+        else:
+            _call_own(operand, values[a][:rows], values[b][:rows], np.intp(-1), values[out][:rows])
 
 
 @_kernel
 def run_program(program: Floats, columns: Floats) -> Floats:
     """Return the program's output for each row; `columns[i]` holds the values of variable i."""
-    slots, slot_count = _assign_slots(program, True)
+    slots, slot_count = _assign_slots(program, np.bool_(True))
     total, root = columns.shape[1], slots[0, 0]
     values = np.empty((slot_count, min(BLOCK_ROWS, (total + 7) // 8 * 8)))
     outputs = np.empty(total)
@@ -187,19 +241,22 @@ def run_program(program: Floats, columns: Floats) -> Floats:
 
 
 @_kernel
-def _assign_adjoints(program: Floats, slots: Indices) -> Indices:
-    """Return the slot of the derivative of the output by each node; -1 where no constant needs it.
+def _assign_adjoints(program: Floats, slots: Indices, free: Indices) -> Indices:
+    """Return the slot of the derivative of the output by each node; -1 where none is needed.
 
     A sum hands its own derivative down unchanged, so its arguments share its slot.
     """
-    adjoints = np.full(len(program), -1, np.intp)
+    adjoints = np.empty(len(program), np.intp)
+    adjoints[:] = -1
+    for node in free:
+        adjoints[node] = node
     for node in range(len(program) - 1, -1, -1):
-        opcode, a, b = program[node, 0], slots[node, 1], slots[node, 2]
-        if opcode == op.CONSTANT or (opcode >= op.ADD and max(adjoints[a], adjoints[b]) >= 0):
+        a, b = slots[node, 1], slots[node, 2]
+        if program[node, 0] >= op.ADD and max(adjoints[a], adjoints[b] if b else -1) >= 0:
             adjoints[node] = node
     for node in range(len(program)):
         opcode, a, b = program[node, 0], slots[node, 1], slots[node, 2]
-        if opcode in (op.ADD, op.SUB) and adjoints[a] >= 0:
+        if (opcode in (op.ADD, op.SUB) or opcode >= op.ADD_COLUMN) and adjoints[a] >= 0:
             adjoints[a] = adjoints[node]
         if opcode == op.ADD and adjoints[b] >= 0:
             adjoints[b] = adjoints[node]
@@ -212,84 +269,97 @@ def _backward(
 ) -> None:
     """Apply the chain rule from the root down, on the block that `_forward` left in `values`."""
     for node in range(len(program)):
-        opcode, up, a, b = int(program[node, 0]), adjoints[node], slots[node, 1], slots[node, 2]
-        if opcode <= op.ADD or up < 0:
+        opcode, up = int(program[node, 0]), adjoints[node]
+        if opcode <= op.ADD or opcode >= op.ADD_COLUMN or up < 0:
             continue
-        if opcode <= op.DIV and adjoints[b] >= 0:
+        a, b = slots[node, 1], slots[node, 2]
+        for by in range(op.ARITIES[opcode]):
+            out, other = (b, a) if by else (a, b)
+            if adjoints[out] != out:
+                continue
             if opcode == op.SUB:
                 for row in range(rows):
-                    slopes[b, row] = -slopes[up, row]
-            elif opcode == op.MUL:
+                    slopes[out, row] = -slopes[up, row]
+                continue
+            if opcode == op.MUL or opcode == op.EXP:
+                factor = node if opcode == op.EXP else other
                 for row in range(rows):
-                    slopes[b, row] = slopes[up, row] * values[a, row]
+                    slopes[out, row] = slopes[up, row] * values[factor, row]
+                continue
+            if opcode == op.LOG or (opcode == op.DIV and not by):
+                divisor = b if opcode == op.DIV else a
+                for row in range(rows):
+                    slopes[out, row] = _ratio(1.0, values[divisor, row])
+            elif opcode == op.DIV or opcode == op.SQRT:
+                power = -1.0 if opcode == op.DIV else 0.5
+                for row in range(rows):
+                    slopes[out, row] = _ratio(power * values[node, row], values[out, row])
+            elif opcode == op.SQUARE:
+                for row in range(rows):
+                    slopes[out, row] = 2 * values[a, row]
+            elif opcode in (op.SIN, op.COS):
+                _sine(values, a, slopes, out, rows, opcode == op.SIN)
+                for row in range(rows if opcode == op.COS else 0):
+                    slopes[out, row] = -slopes[out, row]
+            elif opcode == op.TANH:
+                for row in range(rows):
+                    slopes[out, row] = 1 - values[node, row] * values[node, row]
+            elif opcode == op.LOGISTIC:
+                for row in range(rows):
+                    slopes[out, row] = values[node, row] * (1 - values[node, row])
+            elif opcode == op.POW and by:
+                for row in range(rows):
+                    slopes[out, row] = values[node, row] * _protected_log(values[a, row])
+            elif opcode == op.POW:
+                for row in range(rows):
+                    slopes[out, row] = _ratio(values[b, row] * values[node, row], values[a, row])
+            elif opcode == op.ABS:
+                for row in range(rows):
+                    slopes[out, row] = -1.0 if values[a, row] < 0 else 1.0
+            elif opcode in (op.ASIN, op.ACOS):
+                for row in range(rows):
+                    root = np.sqrt(max(1 - values[a, row] * values[a, row], 0.0))
+                    slopes[out, row] = _ratio(1.0 if opcode == op.ASIN else -1.0, root)
+            elif opcode == op.ATAN:
+                for row in range(rows):
+                    slopes[out, row] = 1 / (1 + values[a, row] * values[a, row])
+            elif opcode in (op.MIN, op.MAX):
+                for row in range(rows):
+                    slopes[out, row] = (values[node, row] == values[a, row]) != (by == 1)
             else:
-                for row in range(rows):
-                    slope = -slopes[up, row] * values[node, row] / values[b, row]
-                    slopes[b, row] = slope if values[b, row] != 0 else 0.0
-        if opcode == op.SUB or adjoints[a] < 0:
-            continue
-        if opcode == op.MUL:
+                own = program[node, 1]
+                _call_own(own, values[a][:rows], values[b][:rows], by, slopes[out][:rows])
             for row in range(rows):
-                slopes[a, row] = slopes[up, row] * values[b, row]
-        elif opcode in (op.DIV, op.LOG):
-            divisor = b if opcode == op.DIV else a
-            for row in range(rows):
-                slope = slopes[up, row] / values[divisor, row]
-                slopes[a, row] = slope if values[divisor, row] != 0 else 0.0
-        elif opcode == op.SQUARE:
-            for row in range(rows):
-                slopes[a, row] = slopes[up, row] * 2 * values[a, row]
-        elif opcode == op.SQRT:
-            for row in range(rows):
-                slope = slopes[up, row] * 0.5 * values[node, row] / values[a, row]
-                slopes[a, row] = slope if values[a, row] != 0 else 0.0
-        elif opcode == op.EXP:
-            for row in range(rows):
-                slopes[a, row] = slopes[up, row] * values[node, row]
-        elif opcode in (op.SIN, op.COS):
-            _sine(values, a, slopes, a, rows, opcode == op.SIN)
-            for row in range(rows):
-                slopes[a, row] *= slopes[up, row] if opcode == op.SIN else -slopes[up, row]
-        elif opcode == op.TANH:
-            for row in range(rows):
-                slopes[a, row] = slopes[up, row] * (1 - values[node, row] ** 2)
-        else:
-            for row in range(rows):
-                slopes[a, row] = slopes[up, row] * values[node, row] * (1 - values[node, row])
-
-
-@_summing_kernel
-def _add_products(vectors: Floats, chosen: Indices, rows: int, products: Floats) -> None:
-    for i in range(len(chosen)):
-        for j in range(i + 1):
-            first, second, total = chosen[i], chosen[j], 0.0
-            for row in range(rows):
-                total += vectors[first, row] * vectors[second, row]
-            products[i, j] += total
-            products[j, i] = products[i, j]
+                slopes[out, row] *= slopes[up, row]
 
 
 @_kernel
-def derivative_products(program: Floats, columns: Floats, target: Floats) -> Floats:
-    """Return the inner products, over all rows, that a least-squares step needs.
+def derivatives(
+    program: Floats, free: Indices, table: Floats, start: int, stop: int
+) -> Floats:
+    """Return the weighted derivatives by the operands of the `free` nodes, then the residuals.
 
-    The vectors are: all ones, the output, its derivative by each constant, and the target.
+    The last two columns of `table` are the target, and the factor that weighs each residual.
     """
-    size, total = len(program), columns.shape[1]
-    slots, _ = _assign_slots(program, False)
-    adjoints = _assign_adjoints(program, slots)
-    ones, output, wanted = 0, size, size + 1  # the root's derivative by itself is all ones
-    by_constant = adjoints[program[:, 0] == op.CONSTANT]
-    chosen = np.concatenate((np.array([ones, output]), by_constant, np.array([wanted])))
-    values, slopes = np.empty((size, BLOCK_ROWS)), np.empty((size + 2, BLOCK_ROWS))
-    slopes[ones] = 1.0
-    products = np.zeros((len(chosen), len(chosen)))
-    for start in range(0, total, BLOCK_ROWS):
-        rows = min(BLOCK_ROWS, total - start)
-        _forward(program, slots, columns, start, rows, values)
-        _backward(program, slots, adjoints, rows, values, slopes)
+    slots, size = _assign_slots(program, np.bool_(False))
+    adjoints = _assign_adjoints(program, slots, free)
+    values, slopes = np.empty((size, _SLOPE_ROWS)), np.empty((size, _SLOPE_ROWS))
+    vectors, target = np.empty((len(free) + 1, stop - start)), len(table) - 2
+    for first in range(start, stop, _SLOPE_ROWS):
+        rows, done = min(_SLOPE_ROWS, stop - first), first - start
+        _forward(program, slots, table, first, rows, values)
         for row in range(rows):
-            slopes[output, row] = values[0, row]
-            slopes[wanted, row] = target[np.uintp(start + row)]
-        _add_products(slopes, chosen, rows, products)
-    return products
+            weight = slopes[0, row] = table[target + 1, np.uintp(first + row)]
+            residual = table[target, np.uintp(first + row)] - values[0, row]
+            vectors[len(free), np.uintp(done + row)] = weight * residual
+        _backward(program, slots, adjoints, rows, values, slopes)
+        for index in range(len(free)):
+            up, column = adjoints[free[index]], int(program[free[index], 0]) - op.ADD_COLUMN
+            if column < 0:
+                for row in range(rows):
+                    vectors[index, np.uintp(done + row)] = slopes[up, row]
+            else:
+                for row in range(rows):
+                    slope = slopes[up, row] * table[column, np.uintp(first + row)]
+                    vectors[index, np.uintp(done + row)] = slope
+    return vectors

@@ -1,11 +1,15 @@
 """The one table of arithmetic operators. A new one is an entry here and its loops in `kernels`."""
 
+import keyword
 import math
 import operator
 import random
+import re
 from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from deap import gp
@@ -16,17 +20,122 @@ from deap_gpso.regression.intervals import Interval, at_corners
 
 # Cached kernels and pickled problems hold these numbers: add to the end, and never renumber.
 CONSTANT, VARIABLE, ADD, SUB, MUL, DIV, SQUARE, SQRT, LOG, EXP, SIN, COS, TANH, LOGISTIC = range(14)
+OWN_UNARY, OWN_BINARY, POW, ABS, ASIN, ACOS, ATAN, MIN, MAX = range(14, 23)
+ADD_COLUMN = 64  # ADD_COLUMN + i adds operand × column i to its one argument
+
+COLUMN_NAME = re.compile(r"x(0|[1-9][0-9]*)")
 
 
-class Entry(NamedTuple):
-    """All that is known of one operator."""
+@dataclass(frozen=True)
+class Operator:
+    """A function that formulas may use. The constants in its arguments are tuned like any others.
 
-    opcode: int  # its value and its derivative are the kernels' branches for this number
-    arity: int
-    function: Callable[..., Any]  # what `gp.compile` runs, on numbers or arrays
-    interval: Callable[..., Interval]  # unbounded where it may need its protection
-    cost: float  # the more freely it can bend to fit noise, the more
-    sympy: Callable[..., Any] | str  # a function of expressions, or its name in sympy
+    Examples:
+        >>> softplus = Operator("softplus", lambda a: np.logaddexp(0, a))
+
+    Args:
+        name: What formulas call it.
+        function: Takes one or two numpy arrays, and gives an array of their shape. It gives NaN
+            where it has no value.
+        arity: 1 or 2.
+        sympy: The same function of sympy expressions. Without it, it stays a named function.
+        cost: What the search charges for each use. `log` costs 4 and `sin` 8: the more freely a
+            function can bend to fit noise, the more it should cost.
+    """
+
+    name: str
+    function: Callable[..., Any]
+    arity: int = 1
+    _: KW_ONLY
+    sympy: Callable[..., Any] | str | None = None  # text names a function of sympy
+    cost: float = 4.0
+
+    def __post_init__(self) -> None:
+        name = self.name
+        is_name = isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)
+        if not is_name or COLUMN_NAME.fullmatch(name) or name in ("constant", "pi"):
+            raise ValueError(
+                f"Expected an operator's name to be an identifier other than pi, constant, x0, x1 "
+                f"and so on, got {name!r}."
+            )
+        if not callable(self.function) or self.arity not in (1, 2) or not self.cost >= 0:
+            raise ValueError(
+                f"Expected {name} to have a function, an arity of 1 or 2 and a cost of 0 or more, "
+                f"got {self.function!r}, {self.arity!r} and {self.cost!r}."
+            )
+
+    def instruction(self) -> tuple[float, float]:
+        """Return its row of a program: the opcode, and the operand that names it to `call_own`."""
+        _IN_PROGRAMS[id(self)] = self
+        return OWN_UNARY + self.arity - 1, id(self)
+
+    def unprotected(self, *arguments: Any) -> Any:
+        """Return its values on arrays: not finite where it has none."""
+        try:
+            values = np.asarray(self.function(*map(np.array, arguments)))
+        except Exception as error:
+            raise TypeError(
+                f"Expected the operator {self.name} to take {self.arity} numpy array(s), but it "
+                f"raised {error!r}. Write it with numpy's elementwise functions."
+            ) from error
+        if values.shape != np.shape(arguments[0]) or values.dtype.kind not in "biuf":
+            raise TypeError(
+                f"Expected the operator {self.name} to give one real number for each row, got "
+                f"{values.dtype} of shape {values.shape} for shape {np.shape(arguments[0])}. "
+                "Write it with numpy's elementwise functions."
+            )
+        return values.astype(float)
+
+    def interval(self, *arguments: Interval) -> Interval:
+        """Return the range of its values, unbounded if it may have none. This one only samples."""
+        grid = np.meshgrid(*[np.linspace(*ends, 65 // self.arity) for ends in arguments])
+        with np.errstate(all="ignore"):
+            values = self.unprotected(*[axis.ravel() for axis in grid])
+        return float(values.min()), float(values.max())
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuiltIn(Operator):
+    """An operator whose value and derivative are the kernels' branches for its opcode."""
+
+    opcode: int
+    rule: Callable[..., Interval]
+    plain: Callable[..., Any] | None = None  # `function` without its protection, if it has any
+
+    def instruction(self) -> tuple[float, float]:
+        return self.opcode, 0.0
+
+    def unprotected(self, *arguments: Any) -> Any:
+        return (self.plain or self.function)(*arguments)
+
+    def interval(self, *arguments: Interval) -> Interval:
+        return self.rule(*arguments)
+
+
+_IN_PROGRAMS: WeakValueDictionary[int, Operator] = WeakValueDictionary()
+
+
+def operator_of(opcode: float, operand: float) -> Operator:
+    """Return the operator of a program's row."""
+    return BY_OPCODE.get(int(opcode)) or _IN_PROGRAMS[int(operand)]
+
+
+def call_own(operand: float, first: Any, second: Any, by: int, out: Any) -> None:
+    """Put a user's operator's values in `out`, or, if `by` is 0 or 1, its slopes by an argument."""
+    own = _IN_PROGRAMS[int(operand)]
+    arguments = [first, second][: own.arity]
+    with np.errstate(all="ignore"):
+        if by < 0:
+            out[:] = own.unprotected(*arguments)
+            return
+        here = arguments[by]
+        step = 6e-6 * (np.abs(here) + 1e-3 * np.abs(here).mean()) + 1e-200
+        ahead, behind = (
+            own.unprotected(*arguments[:by], point, *arguments[by + 1 :])
+            for point in (here + step, here - step)
+        )
+        slopes = (ahead - behind) / (2 * step)
+        out[:] = np.where(np.isfinite(slopes), slopes, 0)
 
 
 def protected_div(numerator: Any, denominator: Any) -> Any:
@@ -47,23 +156,53 @@ def protected_log(value: Any) -> Any:
     return np.log(np.abs(value) + (value == 0))
 
 
+def protected_pow(base: Any, exponent: Any) -> Any:
+    """Return the power of the magnitude, negated if the base is negative and the exponent odd."""
+    odd = np.abs(np.fmod(exponent, 2)) == 1
+    return np.power(np.abs(base) * 1.0, exponent) * (1 - 2 * (odd & (base < 0)))
+
+
+def protected_asin(value: Any) -> Any:
+    """Return the arcsine of the nearest value in [−1, 1]."""
+    return np.arcsin(np.clip(value, -1, 1))
+
+
+def protected_acos(value: Any) -> Any:
+    """Return the arccosine of the nearest value in [−1, 1]."""
+    return np.arccos(np.clip(value, -1, 1))
+
+
+_TABLE: list[tuple[Any, ...]] = [
+    # name, arity, opcode, cost, function, unprotected, interval, sympy form
+    ("add", 2, ADD, 0, operator.add, None, at_corners(operator.add), operator.add),
+    ("sub", 2, SUB, 0, operator.sub, None, at_corners(operator.sub), operator.sub),
+    ("mul", 2, MUL, 0, operator.mul, None, at_corners(operator.mul), operator.mul),
+    ("div", 2, DIV, 1, protected_div, np.divide, intervals.quotient, operator.truediv),
+    ("square", 1, SQUARE, 2, np.square, None, intervals.square, lambda a: a**2),
+    ("sqrt", 1, SQRT, 3, protected_sqrt, np.sqrt, at_corners(math.sqrt), "sqrt"),
+    ("pow", 2, POW, 7, protected_pow, np.power, intervals.power, operator.pow),
+    ("log", 1, LOG, 4, protected_log, np.log, at_corners(math.log), "log"),
+    ("exp", 1, EXP, 5, np.exp, None, at_corners(math.exp), "exp"),
+    ("sin", 1, SIN, 8, np.sin, None, intervals.sine, "sin"),
+    ("cos", 1, COS, 8, np.cos, None, partial(intervals.sine, shift=math.pi / 2), "cos"),
+    ("tanh", 1, TANH, 8, np.tanh, None, at_corners(math.tanh), "tanh"),
+    ("abs", 1, ABS, 4, np.abs, None, intervals.magnitude, "Abs"),
+    ("asin", 1, ASIN, 9, protected_asin, np.arcsin, at_corners(math.asin), "asin"),
+    ("acos", 1, ACOS, 9, protected_acos, np.arccos, at_corners(math.acos), "acos"),
+    ("atan", 1, ATAN, 9, np.arctan, None, at_corners(math.atan), "atan"),
+    ("min", 2, MIN, 4, np.minimum, None, at_corners(min), "Min"),
+    ("max", 2, MAX, 4, np.maximum, None, at_corners(max), "Max"),
+]
 OPERATORS = {
-    "add": Entry(ADD, 2, operator.add, at_corners(operator.add), 1.5, operator.add),
-    "sub": Entry(SUB, 2, operator.sub, at_corners(operator.sub), 1.5, operator.sub),
-    "mul": Entry(MUL, 2, operator.mul, at_corners(operator.mul), 1.5, operator.mul),
-    "div": Entry(DIV, 2, protected_div, intervals.quotient, 4, operator.truediv),
-    "square": Entry(SQUARE, 1, np.square, intervals.square, 4, lambda a: a**2),
-    "sqrt": Entry(SQRT, 1, protected_sqrt, at_corners(math.sqrt), 4, "sqrt"),
-    "log": Entry(LOG, 1, protected_log, at_corners(math.log), 4, "log"),
-    "exp": Entry(EXP, 1, np.exp, at_corners(math.exp), 6, "exp"),
-    "sin": Entry(SIN, 1, np.sin, intervals.sine, 9, "sin"),
-    "cos": Entry(COS, 1, np.cos, partial(intervals.sine, shift=math.pi / 2), 9, "cos"),
-    "tanh": Entry(TANH, 1, np.tanh, at_corners(math.tanh), 6, "tanh"),
+    name: BuiltIn(name, function, arity, sympy=form, cost=cost, opcode=code, rule=rule, plain=plain)
+    for name, arity, code, cost, function, plain, rule, form in _TABLE
 }
 # The semantic operators' mask runs in the kernels too, but no formula is made of it.
-_MASK = Entry(LOGISTIC, 1, logistic, at_corners(logistic), math.inf, "")
+_MASK = BuiltIn("logistic", logistic, opcode=LOGISTIC, rule=at_corners(logistic))
 BY_OPCODE = {entry.opcode: entry for entry in [*OPERATORS.values(), _MASK]}
-ARITIES = np.array([0, 0, *(BY_OPCODE[opcode].arity for opcode in sorted(BY_OPCODE))])
+ARITIES = np.zeros(ADD_COLUMN + 1, np.intp)
+ARITIES[[OWN_UNARY, OWN_BINARY, ADD_COLUMN]] = 1, 2, 1
+ARITIES[list(BY_OPCODE)] = [entry.arity for entry in BY_OPCODE.values()]
 
 
 def uniform_constant() -> float:
@@ -71,11 +210,11 @@ def uniform_constant() -> float:
     return random.uniform(-1, 1)
 
 
-def arithmetic_pset(name: str, functions: Iterable[str], inputs: int) -> gp.PrimitiveSet:
-    """Return a set of the named functions, the inputs x0, x1, ... and a constant from [-1, 1]."""
+def arithmetic_pset(name: str, functions: Iterable[str | Operator], inputs: int) -> gp.PrimitiveSet:
+    """Return a set of the functions, the inputs x0, x1, ... and a constant from [-1, 1]."""
     pset = gp.PrimitiveSet(name, inputs, prefix="x")
-    for function_name in functions:
-        entry = OPERATORS[function_name]
-        pset.addPrimitive(entry.function, entry.arity, name=function_name)
+    for function in functions:
+        entry = OPERATORS[function] if isinstance(function, str) else function
+        pset.addPrimitive(entry.function, entry.arity, name=entry.name)
     pset.addEphemeralConstant("constant", uniform_constant)
     return pset

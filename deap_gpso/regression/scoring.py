@@ -1,94 +1,137 @@
-"""Scoring one candidate: tune its constants, charge for its nodes, and reject it if it is wild."""
+"""The rows that a search fits, and a tuned formula's score on them."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from deap_gpso.regression.domain import is_defined
-from deap_gpso.regression.formula import Inputs
+from deap_gpso.regression.domain import is_defined, keeps_clear_of_zero, plausible_rows
+from deap_gpso.regression.encoding import Encoding, Logarithm
 from deap_gpso.regression.kernels import Floats, run_program
-from deap_gpso.regression.least_squares import fit_line, tune_constants
-from deap_gpso.regression.operators import OPERATORS
-from deap_gpso.trees.geometry import Node
+from deap_gpso.regression.language import Language
+from deap_gpso.regression.least_squares import leave_one_out
+from deap_gpso.regression.terms import Sum, sums_in
 
-EXACT = 1e-14  # errors below this share of the target's variance are rounding
-_TUNING_EVALUATIONS = 16
-MOST_EVALUATIONS = _TUNING_EVALUATIONS + 2  # one more for the error, and one for the probes
-
-_PROBE_ROWS = 512
-# A larger intercept, in standard deviations of the target, means cancellation that loses digits.
-_LARGEST_INTERCEPT = 1e4
-_COSTS = {"constant": 2.0} | {name: entry.cost for name, entry in OPERATORS.items()}
+BLOCK_ROWS = 128
+_ROUNDING = 5e-14  # residuals below this share of the target are float64's own
+_PROBES = 96
+_ROWS_BEYOND = 16  # of as many new rows as there are old ones, this many are like the probes
+_UNPROVEN_COST = 4.0
 
 
 class Candidate(NamedTuple):
-    """A candidate after tuning. If it was rejected, its error and score are infinite."""
+    """A tuned formula. Its error is the share of the target's weighted variance that it leaves."""
 
-    program: Floats
-    evaluations: int
-    error: float = math.inf
-    score: float = math.inf
-    intercept: float = 0.0
-    slope: float = 0.0
+    terms: Sum
+    nodes: tuple[str | float, ...]
+    error: float
+    cost: float
+    score: float
 
 
 class Scorer:
-    """Scores trees on rows with a standardised target. Threads may share it.
+    """Scores formulas on weighted rows. Threads may share it.
 
-    A score, to minimise, is the log of the error plus a charge for the nodes, so that the mean of
-    the target scores 0. The seed draws the probes: points between two rows, with no known target.
+    A score, to minimise, is rows × log(the error expected on new rows), plus the formula's cost.
+
+    Args:
+        language: Of the formulas.
+        columns: In the search's units and in random order, as is `target`.
+        factors: What to multiply each residual by.
+        box: Where new rows are likely to lie.
+        seed: Draws the probes: plausible new rows, on which a formula must be well determined.
+
+    Attributes:
+        table: The columns, the logarithms of the positive ones, the target and the factors.
+        blocks: Short runs of `table`'s rows, if it is long enough for them to save time.
+        floor: The error at which a fit is exact.
     """
 
-    def __init__(self, columns: Floats, target: Floats, inputs: Inputs, seed: int) -> None:
-        self.columns, self.target, self.interpreter = columns, target, inputs.interpreter
-        self._box, self._rows = inputs.box, len(target)
-        rng = np.random.default_rng(seed)
-        first, second = rng.integers(self._rows, size=(2, _PROBE_ROWS))
-        share = rng.random(_PROBE_ROWS)
-        probes = share * columns[:, first] + (1 - share) * columns[:, second]
-        self._probes = np.ascontiguousarray(probes)
-        low, high = float(target.min()), float(target.max())
-        self._tame = 2 * low - high, 2 * high - low
-        # The best of n useless columns lowers rows × log(error) by about 2 log(n).
-        self._costs = _COSTS | dict.fromkeys(
-            self.interpreter.pset.arguments, 1 + 2 * math.log(len(columns))
+    def __init__(
+        self,
+        language: Language,
+        columns: Floats,
+        target: Floats,
+        factors: Floats,
+        box: Floats,
+        seed: int,
+    ) -> None:
+        self.language, self.rows, self._box = language, len(target), box
+        factors = factors / factors.max()
+        centred = target - np.average(target, weights=factors**2)
+        factors = factors / (np.linalg.norm(factors * centred) or 1)
+        self.floor = _ROUNDING**2 * float(np.sum((factors * target) ** 2))
+        logs = np.log(columns[[int(name[1:]) for name in language.positive]])
+        means = logs.mean(axis=1)
+        self.logarithms = {
+            name: Logarithm(len(columns) + index, float(means[index]))
+            for index, name in enumerate(language.positive)
+        }
+        self.table = np.vstack([columns, logs - means[:, np.newaxis], target, factors])
+        starts = range(0, self.rows - BLOCK_ROWS + 1, BLOCK_ROWS)[:8]
+        self.blocks = [self.table[:, at : at + BLOCK_ROWS].copy() for at in starts if len(starts) > 1]
+        probes, origins = plausible_rows(columns, box, _PROBES, np.random.default_rng(seed))
+        probes = np.vstack([probes, target[origins], factors[origins]])
+        self._probed = np.ascontiguousarray(np.c_[np.vstack([columns, target, factors]), probes])
+
+    def strength(self, error: float) -> float:
+        """Return what costs are multiplied by. A closer fit needs more digits for each choice."""
+        return min(max((math.log(self.rows / (error + self.floor)) - 2) / 6.5, 0.3), 3.0)
+
+    def values(self, terms: Sum, table: Floats | None = None) -> Floats:
+        """Return a sum's value on each row."""
+        program = Encoding(terms, self.language.operators).program
+        values: Floats = run_program(program, self.table if table is None else table)
+        return values
+
+    def plain_score(self, error: float, cost: float) -> float:
+        """Return the score of a formula whose error on new rows would be this."""
+        # As in the corrected AIC, the cost soars when a formula could nearly pass through every row.
+        crowding = self.rows / max(self.rows - cost / 12, 0.1)
+        fit = self.rows * math.log(max(error, self.floor))
+        return fit + cost * crowding * self.strength(error)
+
+    def score(self, terms: Sum, nodes: tuple[str | float, ...]) -> Candidate | None:
+        """Score a tuned sum in one step's evaluations. None if it is undefined among the rows."""
+        encoding = Encoding(terms, self.language.operators, keep_round=True)
+        error, expected, leverage = leave_one_out(
+            encoding.program, encoding.free, self._probed, self.rows
         )
+        cost = self.language.cost(terms)
+        if not expected < math.inf or len(encoding.free) >= self.rows:
+            return None
+        # A formula that is four times as accurate as any tame one is believed.
+        expected *= 1 + min(3, _ROWS_BEYOND * leverage / self.rows)
+        if not is_defined(encoding.program, self._box):
+            risk = self._risk(terms)
+            if risk == math.inf:
+                return None
+            cost, expected = cost + _UNPROVEN_COST, expected * risk
+        score = self.plain_score(error if error <= self.floor else expected, cost)
+        return Candidate(terms, nodes, error, cost, score)
 
-    def score(self, tree: Sequence[Node], bar: float) -> Candidate:
-        """Tune a tree while it promises a score below `bar`; reject it if it does not get there."""
-        goal = math.exp(min(bar - self._charge(tree), 0.0))
-        candidate = self.refit(tree, _TUNING_EVALUATIONS, tolerance=1e-3, goal=goal)
-        if candidate.score >= bar or abs(candidate.intercept) > _LARGEST_INTERCEPT:
-            return Candidate(candidate.program, candidate.evaluations)
-        if self._is_tame(candidate):
-            return candidate._replace(evaluations=candidate.evaluations + 1)
-        return Candidate(candidate.program, candidate.evaluations + 1)
+    def _risk(self, terms: Sum) -> float:
+        """Return a factor on the error, by how close the rows themselves come to a pole."""
+        risk = 1.0
+        for inner, _ in sums_in(terms):
+            for base, exponent in [factor for factors, _ in inner for factor in factors]:
+                name, arguments = base
+                if exponent < 0 or exponent % 1:
+                    values = self.values(((((base, 1.0),), 1.0),))
+                    risk = max(risk, _pole_risk(values, exponent < 0, exponent % 1 != 0))
+                if name == "log":
+                    risk = max(risk, _pole_risk(self.values(arguments[0]), True, True))
+                if name in ("asin", "acos"):
+                    risk = max(risk, _pole_risk(1 - np.abs(self.values(arguments[0])), False, True))
+                if name == "pow":
+                    risk = max(risk, _pole_risk(self.values(arguments[0]), False, True))
+        return risk
 
-    def refit(
-        self, tree: Sequence[Node], budget: int, *, tolerance: float = 1e-6, goal: float = math.inf
-    ) -> Candidate:
-        """Tune a tree within `budget` evaluations, and spend one more on its error."""
-        columns, target, box = self.columns, self.target, self._box
-        program = self.interpreter.program(tree)
-        if not is_defined(program, box):
-            return Candidate(program, 1)
-        program, spent = tune_constants(
-            program, columns, target, box, max_evaluations=budget, tolerance=tolerance, goal=goal
-        )
-        intercept, slope, error = fit_line(run_program(program, columns), target)
-        score = math.log(error + EXACT) + self._charge(tree)
-        return Candidate(program, spent + 1, error, score, intercept, slope)
 
-    def _charge(self, tree: Sequence[Node]) -> float:
-        # As in the corrected AIC, it soars when the tree could nearly pass through every row.
-        spare_rows = max(self._rows - len(tree) / 2, 0.1)
-        return sum([self._costs[node.name] for node in tree]) / spare_rows
-
-    def _is_tame(self, candidate: Candidate) -> bool:
-        """Tell whether, between the rows, it stays within one width of the target's range."""
-        outputs = run_program(candidate.program, self._probes)
-        low, high = self._tame
-        ends = float(outputs.min()), float(outputs.max())
-        return all(low <= candidate.intercept + candidate.slope * end <= high for end in ends)
+def _pole_risk(values: Floats, has_pole: bool, needs_positive: bool) -> float:
+    low, high = values.min(), values.max()
+    if needs_positive and low < 0:
+        return math.inf
+    if not has_pole or keeps_clear_of_zero(values):
+        return 1.0
+    return 2.0 if low > 0 or high < 0 else math.inf

@@ -1,42 +1,48 @@
-"""The change of units that makes every column about 1 in size for the search."""
+"""The change of units for numbers that float64 cannot fit as they are. All others are left alone."""
 
 import math
 import sys
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from deap_gpso.regression.kernels import Floats
+from deap_gpso.regression.terms import Sum, call
+from deap_gpso.regression.writing import Nodes
 
-# Zero is kept where it is, for the sake of ratios and logarithms, unless a column lies more than
-# this many standard deviations away from it, as years and timestamps do.
-_FAR_FROM_ZERO = 20
+_FAR_FROM_ZERO = 1000  # standard deviations, as timestamps are
+_EXTREME = 40  # decades from 1, beyond which the square of a product may overflow
 
 
-@dataclass(frozen=True)
-class Units:
-    """Maps column i to `factors[i] * (column - offsets[i])`."""
+class Unit(NamedTuple):
+    """Maps a column to `factor * (column - offset)`."""
 
-    offsets: Floats
-    factors: Floats
+    offset: float
+    factor: float
 
     @classmethod
-    def of(cls, columns: Floats) -> "Units":
-        """Return the units in which each column has a root mean square of 1."""
-        offsets, factors = np.zeros(len(columns)), np.ones(len(columns))
-        for index, column in enumerate(columns):
-            mean, deviation = mean_and_deviation(column)
-            if abs(mean) > _FAR_FROM_ZERO * deviation > 0:
-                offsets[index] = round(mean, -math.floor(math.log10(deviation)))
-            size = math.hypot(mean - offsets[index], deviation) or 1
-            factors[index] = 1 / max(size, sys.float_info.min)
-        return cls(offsets, factors)
+    def of(cls, column: Floats) -> "Unit":
+        """Return the unit in which to search."""
+        mean, deviation = mean_and_deviation(column)
+        offset = 0.0
+        if abs(mean) > _FAR_FROM_ZERO * deviation > 0:
+            offset = round(mean, -math.floor(math.log10(deviation)))
+        return cls(offset, factor_for(math.hypot(mean - offset, deviation)))
 
-    def apply(self, columns: Floats) -> Floats:
-        """Convert columns in place, and return them."""
-        columns -= self.offsets[:, np.newaxis]
-        columns *= self.factors[:, np.newaxis]
-        return columns
+    def nodes(self, name: str) -> Nodes:
+        """Return the converted column, written in the original one."""
+        nodes: Nodes = ["add", name, -self.offset] if self.offset else [name]
+        return nodes if self.factor == 1 else ["mul", self.factor, *nodes]
+
+    def original(self, name: str) -> Sum:
+        """Return the original column, written in the converted one."""
+        return ((), self.offset), (call(name), 1 / self.factor)
+
+
+def factor_for(size: float) -> float:
+    """Return 1, or the power of ten that brings an extreme size close to 1."""
+    decades = round(math.log10(max(size, 1e-300))) if size else 0
+    return 10.0**-decades if abs(decades) > _EXTREME else 1.0
 
 
 def mean_and_deviation(values: Floats) -> tuple[float, float]:
