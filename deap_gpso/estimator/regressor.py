@@ -1,28 +1,36 @@
 """The scikit-learn estimator."""
 
-import math
-from collections import Counter
+import os
 from collections.abc import Sequence
-from numbers import Integral, Real
+from contextlib import closing
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_random_state, column_or_1d
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from deap_gpso.checks import check_count
-from deap_gpso.extras import needs_extra
-from deap_gpso.problems.regression import DEFAULT_FUNCTIONS
+from deap_gpso.estimator import released, storage
+from deap_gpso.estimator.columns import Columns, as_table
+from deap_gpso.estimator.formula import Formula, front_from_data, front_to_data, root_mean_square
+from deap_gpso.estimator.functions import as_operators, from_plain, own_operators, to_plain
+from deap_gpso.estimator.progress import Progress
+from deap_gpso.estimator.starts import typed_starts, warm_starts
+from deap_gpso.regression.fitting import SEARCH_FUNCTIONS, Fit, Settings, fit_formulas
 from deap_gpso.regression.kernels import Floats
-from deap_gpso.regression.operators import OPERATORS
-from deap_gpso.regression.table import read_columns, read_target
+from deap_gpso.regression.operators import Operator
+from deap_gpso.regression.table import read_target
 
-with needs_extra("SwarmRegressor"):
-    from joblib import effective_n_jobs
-    from sklearn.base import BaseEstimator, RegressorMixin
-    from sklearn.utils import check_array, check_random_state, column_or_1d
-    from sklearn.utils.validation import check_is_fitted, validate_data
-
-    from deap_gpso.regression.fitting import SCALING_NODES, Settings, fit_formulas
+_FITTED = (
+    "front_", "formula_", "loss_", "n_evaluations_", "target_name_",
+    "n_features_in_", "feature_names_in_",
+)  # fmt: skip
 
 
 class SwarmRegressor(RegressorMixin, BaseEstimator):
@@ -31,74 +39,126 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
     Examples:
         >>> X = np.random.default_rng(0).uniform(1, 5, (50, 2))
         >>> model = SwarmRegressor(random_state=0).fit(X, 2 + 3 * X[:, 0] / X[:, 1])
-        >>> print(model.sympy().evalf(4))
-        3.0*x0/x1 + 2.0
+        >>> print(model.formula_)
+        3*x0/x1 + 2
 
     Args:
         max_evaluations: The most passes of a tree over the rows, those that tune constants
             included. The search ends sooner if a formula fits exactly.
         max_time: The most seconds to search for, or None. A search that it ends is not repeatable.
-        max_size: The most nodes in a formula's tree, its intercept and slope included.
-        functions: Names out of add, sub, mul, div, square, sqrt, log, exp, sin, cos and tanh;
-            add and mul must be among them.
+        max_size: The most nodes in a formula.
+        functions: Names of built-in functions, with add and mul among them, and your own: numpy
+            functions of one or two arrays, or `Operator` objects.
+        loss: "squared", "relative", "absolute" or "huber"; "auto" chooses from the data.
+        start: A formula to start from, as text in the columns' names, or a list of them. Their
+            numbers are tuned.
+        warm_start: Let `fit` go on from the front of the fit before.
         max_samples: The most rows that the search looks at. The constants of its formulas are
             then tuned on all rows.
-        n_jobs: Threads that score trees, as in scikit-learn. They do not change the result, and
-            pay only when the search looks at many rows.
+        n_jobs: Threads that score trees, as in scikit-learn. They do not change the result.
         random_state: A seed, a `numpy.random.RandomState`, or None for a fresh seed. The global
             generators are left as they were found.
+        verbose: Show a progress bar with the best formula so far.
 
     Attributes:
         formula_: The `Formula` that predicts: the member of the front with the best balance of
-            error and size.
-        front_: A `Formula` for each size that lowered the training error, the smallest first.
-        tree_: The DEAP tree of `formula_`.
-        pset_: The primitive set with which `gp.compile` runs that tree.
-        n_evaluations_: The evaluations spent.
+            error and size. You may set it to another member.
+        front_: A `Formula` for each size that lowered the loss, the smallest first.
+        loss_: The loss that was used.
+        n_evaluations_: The evaluations spent, those before a warm start included.
         n_features_in_: The number of columns.
-        feature_names_in_: Their names, if the table had names that are all text.
+        feature_names_in_: Their names, if the table had names that are text.
+        target_name_: The name of `y`, or None.
     """
 
     def __init__(
         self,
         *,
-        max_evaluations: int = 150_000,
+        max_evaluations: int = Settings.max_evaluations,
         max_time: float | None = None,
-        max_size: int = 50,
-        functions: Sequence[str] = DEFAULT_FUNCTIONS,
-        max_samples: int = 4_000,
+        max_size: int = Settings.max_size,
+        functions: Sequence[Any] = SEARCH_FUNCTIONS,
+        loss: str = "auto",
+        start: str | Sequence[str] | None = None,
+        warm_start: bool = False,
+        max_samples: int = Settings.max_samples,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
     ) -> None:
         self.max_evaluations = max_evaluations
         self.max_time = max_time
         self.max_size = max_size
         self.functions = functions
+        self.loss = loss
+        self.start = start
+        self.warm_start = warm_start
         self.max_samples = max_samples
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Search for a formula that gives `y` from the columns of `X`."""
-        settings = self._settings()
-        X = _as_table(X)
-        columns = read_columns(X)
-        validate_data(self, X, y, skip_check_array=True)
-        if np.asarray(y).ndim == 2:
-            y = column_or_1d(y, warn=True)
-        target = read_target(y, columns.shape[1])
-        names = getattr(self, "feature_names_in_", None)
-        fit = fit_formulas(columns, target, None if names is None else names.tolist(), settings)
-        self.front_, self.formula_, self.pset_, self.n_evaluations_ = fit
-        self.tree_ = self.formula_.tree
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Search for a formula that gives `y` from the columns of `X`.
+
+        Ctrl-C propagates, and leaves the estimator fitted with the formulas found so far.
+
+        Args:
+            X: An array, or a data frame, whose text and category columns become indicators.
+            y: One number for each row.
+            sample_weight: How many times each row counts.
+        """
+        earlier = getattr(self, "front_", []) if self.warm_start else []
+        spent = getattr(self, "n_evaluations_", 0) if earlier else 0
+        settings = self._settings(spent)
+        table = as_table(X)
+        columns = Columns.of(table)
+        inputs = columns.read(table)
+        target = _read_target(y, len(table))
+        if np.ma.is_masked(sample_weight):
+            raise ValueError("Expected sample_weight to have no masked value. Give such rows 0.")
+        name = getattr(y, "name", None)
+        progress = Progress(settings.max_evaluations, show=self.verbose)
+
+        def keep(fit: Fit, *, last: bool = False) -> None:
+            front = [Formula(formula, columns) for formula in fit.front]
+            self._set_front(front, fit.front.index(fit.chosen))
+            self.loss_, self.n_evaluations_ = fit.loss, spent + fit.evaluations
+            self.target_name_ = str.__str__(name) if isinstance(name, str) else None
+            progress.show(fit, last=last)
+
+        with closing(progress):
+            fit = fit_formulas(
+                inputs,
+                target,
+                settings,
+                names=columns.input_names,
+                weights=sample_weight,
+                starts=typed_starts(self.start, columns, settings.operators()),
+                earlier=warm_starts(earlier, columns),
+                report=keep,
+            )
+            keep(fit, last=True)
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
         """Return the formula's value for each row of `X`."""
         check_is_fitted(self, "formula_")
-        X = _as_table(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
-        return self.formula_.predict(X)
+        table = as_table(X)
+        validate_data(self, table, reset=False, skip_check_array=True)
+        return self.formula_.predict(table)
+
+    @property
+    def tree_(self) -> Any:
+        """The DEAP tree of `formula_`."""
+        check_is_fitted(self, "formula_")
+        return self.formula_.tree
+
+    @property
+    def pset_(self) -> Any:
+        """The primitive set with which `gp.compile` runs the trees of the front."""
+        check_is_fitted(self, "formula_")
+        return replace(self.formula_.numeric, operators=self._front_operators()).pset
 
     def sympy(self) -> Any:
         """Return the formula as a sympy expression, in the table's column names and units."""
@@ -110,16 +170,101 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self, "formula_")
         return self.formula_.latex(digits=digits)
 
-    def _settings(self) -> Settings:
-        seconds = math.inf if self.max_time is None else self.max_time
-        if not isinstance(seconds, Real) or not float(seconds) > 0:
-            raise ValueError(f"Expected max_time to be seconds above 0, or None, got {seconds!r}.")
-        names = set(self.functions) if np.iterable(self.functions) else set()
-        if not {"add", "mul"} <= names <= set(OPERATORS):
-            raise ValueError(
-                f"Expected functions to be a list of names out of {', '.join(OPERATORS)}, got "
-                f"{self.functions!r}. Every formula needs add and mul for its coefficients."
-            )
+    def front_table(self, X: ArrayLike | None = None, y: ArrayLike | None = None) -> pd.DataFrame:
+        """Return a row for each of `front_`: `size`, `error`, `formula` and `chosen`.
+
+        Given rows that were held out, `test_error` is the root mean squared error on them.
+        """
+        check_is_fitted(self, "formula_")
+        table = pd.DataFrame({"size": each.size, "error": each.error} for each in self.front_)
+        if X is not None:
+            target = _read_target(y, len(as_table(X)))
+            table["test_error"] = [root_mean_square(f.predict(X) - target) for f in self.front_]
+        table["formula"] = list(map(str, self.front_))
+        table["chosen"] = [each is self.formula_ for each in self.front_]
+        return table
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model as JSON. Functions of your own are saved by name alone."""
+        check_is_fitted(self, "formula_")
+        parameters = {name: getattr(self, name) for name in SwarmRegressor().get_params()}
+        parameters["functions"] = [getattr(f, "name", f) for f in as_operators(self.functions)]
+        if not isinstance(self.random_state, Integral):
+            parameters["random_state"] = None
+        own = {operator.name: operator.arity for operator in self._front_operators()}
+        storage.write_model(Path(path), self._document(own) | {"parameters": parameters})
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], *, functions: Sequence[Any] = ()) -> Self:
+        """Return the model that `save` wrote. Reading it runs no code from the file.
+
+        Args:
+            path: The file.
+            functions: Those of your own that its formulas use, as they were given to the fit.
+        """
+        own = {operator.name: operator for operator in own_operators(functions)}
+        with storage.reading_model(Path(path)) as document:
+            for name, arity in document["operators"].items():
+                if name not in own or own[name].arity != arity:
+                    raise ValueError(
+                        f"Its formulas use your own function {name!r} of {arity} argument(s). In "
+                        f"Python, pass it: SwarmRegressor.load(path, functions=[{name}])"
+                    )
+            model = cls(**document["parameters"])
+            model.functions = tuple(own.get(name, name) for name in model.functions)
+            model._restore(document, list(own.values()))
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name not in _FITTED}
+        if isinstance(self.functions, list | tuple):
+            state["functions"] = type(self.functions)(to_plain(self.functions))
+        if hasattr(self, "front_"):
+            state["model"] = self._document(to_plain(self._front_operators()))
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = released.regressor_state(state) if "front_" in state else dict(state)
+        document = state.pop("model", None)
+        self.__dict__.update(SwarmRegressor().get_params() | state)
+        if isinstance(self.functions, list | tuple):
+            self.functions = type(self.functions)(from_plain(self.functions))
+        if document:
+            storage.check_version(document)
+            self._restore(document, from_plain(document["operators"]))
+
+    def _document(self, operators: Any) -> dict[str, Any]:
+        return {
+            "format": storage.FORMAT,
+            "version": storage.VERSION,
+            "target": self.target_name_,
+            "formula": str(self.formula_),
+            "chosen": self.front_.index(self.formula_),
+            **front_to_data(self.front_),
+            "operators": operators,
+            "loss": self.loss_,
+            "evaluations": self.n_evaluations_,
+        }
+
+    def _restore(self, document: dict[str, Any], operators: Sequence[Operator]) -> None:
+        self._set_front(front_from_data(document, operators), document["chosen"])
+        self.loss_, self.n_evaluations_ = document["loss"], document["evaluations"]
+        self.target_name_ = document["target"]
+
+    def _set_front(self, front: list[Formula], chosen: int) -> None:
+        self.front_, self.formula_ = front, front[chosen]
+        columns = self.formula_.columns
+        self.n_features_in_ = len(columns.levels)
+        if columns.names:
+            self.feature_names_in_ = np.array(columns.names, object)
+        else:
+            self.__dict__.pop("feature_names_in_", None)
+
+    def _front_operators(self) -> tuple[Operator, ...]:
+        used = {each.name: each for formula in self.front_ for each in formula.numeric.operators}
+        return tuple(used.values())
+
+    def _settings(self, spent: int) -> Settings:
         if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
             raise ValueError(
                 f"Expected n_jobs to be a count of threads, -1 or None, got {self.n_jobs!r}."
@@ -128,23 +273,20 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
         fresh = self.random_state is None
         generator = np.random.RandomState() if fresh else check_random_state(self.random_state)
         return Settings(
-            max_evaluations=check_count("max_evaluations", self.max_evaluations, 100),
-            max_time=float(seconds),
-            max_size=check_count("max_size", self.max_size, SCALING_NODES + 1),
-            max_samples=check_count("max_samples", self.max_samples, 10),
-            functions=sorted(self.functions, key=str),
+            max_evaluations=self.max_evaluations,
+            max_time=self.max_time,
+            max_size=self.max_size,
+            max_samples=self.max_samples,
+            functions=as_operators(self.functions),
+            loss=self.loss,
             threads=effective_n_jobs(self.n_jobs),
-            seed=int(generator.randint(2**31 - 1)),
+            seed=int(generator.randint(2**31 - 1)) + spent,  # a warm start takes new paths
         )
 
 
-def _as_table(X: Any) -> Any:
-    """Check the shape of `X`, and leave its cells to `read_columns`, whose errors name a column."""
-    if not hasattr(X, "columns"):
-        return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
-    if repeated := [name for name, count in Counter(X.columns).items() if count > 1]:
-        raise ValueError(
-            f"Expected unique column names, got {repeated} more than once. Rename those columns, "
-            "so that the formula can tell them apart."
-        )
-    return X
+def _read_target(y: Any, rows: int) -> Floats:
+    if y is None:
+        raise ValueError("SwarmRegressor requires y to be passed, but the target y is None.")
+    target = read_target(y, rows)
+    column_or_1d(np.asarray(y), warn=True)
+    return target

@@ -2,9 +2,7 @@
 
 import sys
 
-from deap_gpso.regression import formula, interpreter, operators, units
+from deap_gpso.regression import interpreter, operators
 
 sys.modules["deap_gpso.problems.functions"] = operators
 sys.modules["deap_gpso.problems.interpreter"] = interpreter
-sys.modules["deap_gpso.estimator.formula"] = formula
-sys.modules["deap_gpso.estimator.units"] = units

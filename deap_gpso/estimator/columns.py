@@ -1,0 +1,130 @@
+"""A table's columns as a formula's inputs: numbers as they are, an indicator for each category."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from deap_gpso.regression.kernels import Floats
+from deap_gpso.regression.table import read_columns
+from deap_gpso.tables.categories import UnusableColumnError, labels_of, levels_of
+
+
+class Input(NamedTuple):
+    """A column of numbers, or with a `level`, 1 where the column has that category and else 0."""
+
+    name: str
+    column: int
+    level: str | None
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns of a training table.
+
+    Attributes:
+        names: Their names, if the table had any.
+        levels: For each column its categories, or None if it holds numbers.
+    """
+
+    names: tuple[str, ...] | None
+    levels: tuple[tuple[str, ...] | None, ...]
+
+    @classmethod
+    def of(cls, table: Any) -> Self:
+        """Describe what `as_table` gave. Only a data frame can have categories."""
+        if not isinstance(table, pd.DataFrame):
+            return cls(None, (None,) * table.shape[1])
+        try:
+            return cls(_names_of(table), tuple(levels_of(column) for _, column in table.items()))
+        except UnusableColumnError as error:
+            raise ValueError(f"{error} Drop it from X.") from None
+
+    @cached_property
+    def inputs(self) -> list[Input]:
+        """The formula's variables, in order. An indicator is named as in `pandas.get_dummies`."""
+        names = self.names or [f"x{column}" for column in range(len(self.levels))]
+        inputs, taken = [], set(names)
+        for column, (name, levels) in enumerate(zip(names, self.levels, strict=True)):
+            if levels is None:
+                inputs.append(Input(name, column, None))
+            for level in levels or ():
+                indicator = f"{name}_{level}"
+                while indicator in taken:
+                    indicator += "_"
+                taken.add(indicator)
+                inputs.append(Input(indicator, column, level))
+        return inputs
+
+    @property
+    def input_names(self) -> list[str] | None:
+        """The names to print, or None if they are just x0, x1 and so on."""
+        return [each.name for each in self.inputs] if self.names or any(self.levels) else None
+
+    def read(self, table: Any, used: Collection[int] | None = None) -> Floats:
+        """Return one row for each input. A new category may occur in a column outside `used`."""
+        given = _names_of(table)
+        if self.names and given and given != self.names:
+            raise ValueError(
+                f"Expected the columns {list(self.names)}, got {list(given)}. "
+                "Pass the columns of the training table, in the same order."
+            )
+        if not any(self.levels) or table.shape[1] != len(self.levels):
+            return read_columns(table, width=len(self.levels))
+        table, labels = pd.DataFrame(table).copy(), {}
+        for column, levels in enumerate(self.levels):
+            if levels:
+                labels[column] = labels_of(table.iloc[:, column])
+                if used is None or column in used:
+                    _check_labels(labels[column], levels)
+                table.isetitem(column, 0.0)
+        numbers = read_columns(table)
+        return np.array(
+            [
+                numbers[column] if level is None else labels[column] == level
+                for _, column, level in self.inputs
+            ],
+            float,
+        )
+
+
+def as_table(X: Any) -> Any:
+    """Return a two-dimensional array, or a pandas frame whose names are plain and unique.
+
+    The cells are left to `read_columns`, whose errors name a column.
+    """
+    if not hasattr(X, "columns"):
+        checked = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+        return X if np.ma.isMaskedArray(X) else checked
+    labels = list(X.columns)
+    if any(isinstance(label, str) for label in labels):
+        # str() of an enumeration's member would be Class.NAME, not the text that it equals.
+        labels = [str.__str__(label) if isinstance(label, str) else str(label) for label in labels]
+    if repeated := [name for name, count in Counter(labels).items() if count > 1]:
+        raise ValueError(
+            f"Expected unique column names, got {repeated} more than once. Rename those columns, "
+            "so that the formula can tell them apart."
+        )
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X))
+    return frame.set_axis(pd.Index(labels, dtype=object, tupleize_cols=False), axis=1)
+
+
+def _names_of(table: Any) -> tuple[str, ...] | None:
+    labels = tuple(getattr(table, "columns", ()))
+    return labels if labels and isinstance(labels[0], str) else None
+
+
+def _check_labels(labels: pd.Series, levels: tuple[str, ...]) -> None:
+    known = labels.isin(levels).to_numpy()
+    if not known.all():
+        row = int(known.argmin())
+        raise ValueError(
+            f"Expected one of the training table's categories {list(levels)!s:.200} in column "
+            f"{labels.name!r} of X, got {labels.iloc[row]!r:.40} in row {row} (counted from 0). "
+            "Drop such rows, or give them a category."
+        )

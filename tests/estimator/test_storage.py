@@ -1,0 +1,103 @@
+import json
+import pickle
+import pickletools
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from deap_gpso.estimator import Operator, SwarmRegressor
+
+FIXTURE = Path(__file__).with_name("model-v1.json")
+RODS = pd.DataFrame({"length (m)": [1.0, 4.0, -1.0], "wood": ["oak", "elm", "elm"]})
+
+
+def softplus(x):
+    return np.logaddexp(0, x)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"é": rng.uniform(-2, 2, 60), "wood": rng.choice(["oak", "elm"], 60)})
+    y = (softplus(3 * X["é"]) + 2 * (X["wood"] == "oak")).rename("load")
+    model = SwarmRegressor(
+        functions=["add", "mul", Operator("softplus", softplus)],
+        start="softplus(é) + wood_oak",
+        max_evaluations=np.int64(1000),
+        random_state=0,
+    )
+    return model.fit(X, y), X
+
+
+def assert_alike(loaded, model, X):
+    pd.testing.assert_frame_equal(loaded.front_table(), model.front_table())
+    assert loaded.predict(X).tolist() == model.predict(X).tolist()
+    for name in ("n_evaluations_", "loss_", "target_name_", "n_features_in_", "start"):
+        assert getattr(loaded, name) == getattr(model, name)
+    assert loaded.feature_names_in_.tolist() == ["é", "wood"]
+
+
+def test_a_saved_model_comes_back_whole(fitted, tmp_path):
+    model, X = fitted
+    model.save(tmp_path / "model.json")
+    assert_alike(SwarmRegressor.load(tmp_path / "model.json", functions=[softplus]), model, X)
+    with pytest.raises(ValueError, match=r"functions=\[softplus\]"):
+        SwarmRegressor.load(tmp_path / "model.json")
+
+
+def test_a_pickle_names_no_class_of_ours_but_the_estimator(fitted, monkeypatch):
+    model, X = fitted
+    monkeypatch.setitem(sys.modules, __name__, SimpleNamespace(softplus=softplus))
+    data = pickle.dumps(model)
+    texts = {text for _, text, _ in pickletools.genops(data) if isinstance(text, str)}
+    modules = {text for text in texts if text.startswith(("deap.", "deap_gpso.", "sympy"))}
+    assert modules - {"sympy"} == {"deap_gpso.estimator.regressor"}
+    assert_alike(pickle.loads(data), model, X)
+    assert str(pickle.loads(pickle.dumps(model.formula_))) == str(model.formula_)
+
+
+def test_version_1_is_read_as_documented():
+    model = SwarmRegressor.load(FIXTURE)
+    # 2·√length + 0.5 for oak; a negative length is held at the box's 0.25.
+    assert model.predict(RODS) == pytest.approx([2.5, 4, 1])
+    assert [formula.size for formula in model.front_] == [1, 8]
+    assert (model.target_name_, model.max_size) == ("period", 20)
+
+
+def test_the_users_choice_from_the_front_is_saved(tmp_path):
+    model = SwarmRegressor.load(FIXTURE)
+    model.formula_ = model.front_[0]
+    model.save(tmp_path / "model.json")
+    assert SwarmRegressor.load(tmp_path / "model.json").predict(RODS).tolist() == [3, 3, 3]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"version": 2}, "version 2.*Upgrade"),
+        ({"format": "other"}, "not a deap_gpso model"),
+        ({"chosen": 7}, "damaged"),
+        ({"box": [[0, 1]]}, "box"),
+        ({"front": [{"size": 2, "error": 0, "nodes": ["__import__('os')", "x0"]}]}, "Cannot load"),
+        ({"front": [{"size": 1, "error": 0, "nodes": ["x9"]}]}, "Cannot load"),
+        ({"front": [{"size": 2, "error": 0, "nodes": ["add", 1.0]}]}, "Cannot load"),
+    ],
+)
+def test_a_changed_file_is_refused_with_its_cause(tmp_path, change, cause):
+    path = tmp_path / "model.json"
+    path.write_text(json.dumps(json.loads(FIXTURE.read_text()) | {"chosen": 0} | change))
+    with pytest.raises(ValueError, match=cause):
+        SwarmRegressor.load(path)
+
+
+@pytest.mark.parametrize(
+    "content", [FIXTURE.read_bytes()[:200], pickle.dumps([]), b"[" * 10**5], ids=len
+)
+def test_a_file_that_is_not_json_is_refused(tmp_path, content):
+    (tmp_path / "model.json").write_bytes(content)
+    with pytest.raises(ValueError, match="cut short, or no model"):
+        SwarmRegressor.load(tmp_path / "model.json")
