@@ -1,11 +1,14 @@
-"""The command line: `deap-gpso run PROBLEM` and `deap-gpso reproduce STUDY`."""
+"""The command line: `deap-gpso fit`, `predict`, `run PROBLEM` and `reproduce STUDY`."""
 
 import argparse
+import io
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
+from typing import Any
 
-from deap_gpso.cli import paper_problems, reproduce, vector_field
+from deap_gpso.cli import fit, paper_problems, predict, reproduce, vector_field
 from deap_gpso.cli.run import INTERRUPTED
 
 
@@ -14,6 +17,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="deap-gpso", description="Particle swarms for DEAP.")
     parser.add_argument("--version", action="version", version=version("deap-gpso"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    fit.add_command(commands)
+    predict.add_command(commands)
     problems = commands.add_parser("run", help="search on one problem").add_subparsers(
         required=True, dest="problem"
     )
@@ -22,8 +27,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     reproduce.add_command(commands)
 
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # users' names must survive a redirection
     try:
-        status: int = args.command(args)
+        with warnings.catch_warnings(action="default", category=UserWarning):
+            warnings.showwarning = _print_note
+            status: int = args.command(args)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return INTERRUPTED
@@ -31,3 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"deap-gpso: error: {error}", file=sys.stderr)
         return 2
     return status
+
+
+def _print_note(message: Any, *details: Any, **more: Any) -> None:
+    print(f"deap-gpso: note: {message}", file=sys.stderr)

@@ -57,7 +57,8 @@ def levels_of(column: pd.Series) -> tuple[str, ...] | None:
             return None
         raise UnusableColumnError(
             f"Column {column.name!r} looks like identifiers or free text: it has {len(counts):,} "
-            f"different values in {len(cells):,} rows. A category column may have {MAX_LEVELS}."
+            f"different values in {len(cells):,} rows. Categories repeat, and number "
+            f"{MAX_LEVELS} at most."
         )
     levels = tuple(sorted(counts.index))
     _warn_of_spellings(column.name, levels)

@@ -1,0 +1,77 @@
+"""`deap-gpso fit`: from a table's file to a formula."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from deap_gpso.cli.options import at_least, given
+from deap_gpso.cli.run import INTERRUPTED, check_picture, save_picture
+from deap_gpso.cli.table_options import add_table, check_output, open_table
+
+
+def add_command(commands: Any) -> None:
+    """Add `fit` to the subcommands."""
+    parser = commands.add_parser("fit", help="find a formula for a column of a table")
+    parser.set_defaults(command=_fit)
+    add_table(parser)
+    add = parser.add_argument
+    many: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    add("--target", required=True, metavar="COLUMN", help="the column to find a formula for")
+    add("--ignore", **many, metavar="COLUMN", help="columns to leave out")
+    add("--category", **many, metavar="COLUMN", help="columns whose numbers are categories")
+    add("--weights", metavar="COLUMN", help="a column that holds each row's weight")
+    add("--holdout", type=_share, default=0.2, metavar="SHARE", help="of the rows; default: 0.2")
+    add("--save", type=Path, metavar="FILE", help="save the model as JSON, for predict")
+    add("--plot", type=Path, metavar="FILE", help="save a picture of the front and the fit")
+    add("--json", action="store_true", help="print the result as one JSON object")
+    add = parser.add_argument_group("options of the search").add_argument
+    add("--seed", type=at_least(0), default=0, help="default: %(default)s")
+    add("--evaluations", dest="max_evaluations", type=at_least(100), metavar="N", help="the budget")
+    add("--max-time", type=float, metavar="SECONDS", help="stop after this long")
+    add("--max-size", type=at_least(1), metavar="NODES", help="of a formula")
+    add("--jobs", dest="n_jobs", type=int, metavar="N", help="threads; -1 for all cores")
+    add("--functions", **many, metavar="NAME", help="those to use beside add and mul, as: div,exp")
+    add("--loss", help="auto (the default), squared, relative, absolute or huber")
+    add("--start", action="append", metavar="FORMULA", help="a first guess; may be repeated")
+
+
+def _share(text: str) -> float:
+    if not 0 <= float(text) <= 0.5:
+        raise argparse.ArgumentTypeError(f"expected a share from 0 to 0.5, got {text!r}")
+    return float(text)
+
+
+def _fit(args: argparse.Namespace) -> int:
+    # These need the extra, and take seconds to import.
+    from deap_gpso.estimator import SwarmRegressor  # isort: skip
+    from deap_gpso.cli import fit_data, fit_report
+
+    if args.plot:
+        check_picture(args.plot)
+    check_output(args.save, args.table, args.plot)
+    rows = fit_data.usable_rows(open_table(args), args)
+    training, held_out = fit_data.split(rows, args.holdout, args.seed)
+    options = given(args, "max_evaluations", "max_time", "max_size", "n_jobs", "loss", "start")
+    if args.functions:
+        names = ["add", "mul", *",".join(args.functions).replace(",", " ").split()]
+        options["functions"] = list(dict.fromkeys(names))
+    model, status = SwarmRegressor(**options, random_state=args.seed, verbose=True), 0
+    print("Searching. The first run after installing also compiles its kernels.", file=sys.stderr)
+    try:
+        model.fit(training.X, training.y, training.weights if args.weights else None)
+    except KeyboardInterrupt:
+        if not getattr(model, "n_evaluations_", 0):
+            raise
+        status = INTERRUPTED
+        print("Interrupted. The formulas so far:", file=sys.stderr)
+    try:
+        if args.save:
+            model.save(args.save)
+    finally:
+        result = fit_report.summary(model, training, held_out)
+        print(json.dumps(result) if args.json else fit_report.as_text(model, result))
+    if args.plot:
+        save_picture(args.plot, lambda figure: fit_report.draw(figure, model, rows), (11, 4.5))
+    return status

@@ -1,0 +1,80 @@
+"""`deap-gpso predict`: a saved formula's value for each row of a table."""
+
+import argparse
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from deap_gpso.cli.table_options import add_table, check_output, name_lines, open_table
+from deap_gpso.files import write_whole
+
+# A spreadsheet that expects another separator starts a new cell there.
+_FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[-=+@\uff0d\uff1d\uff0b\uff20])")
+
+
+def add_command(commands: Any) -> None:
+    """Add `predict` to the subcommands."""
+    parser = commands.add_parser("predict", help="apply a saved formula to a table")
+    parser.set_defaults(command=_predict)
+    parser.add_argument("model", type=Path, metavar="FILE", help="a model that fit has saved")
+    add_table(parser)
+    parser.add_argument("--output", type=Path, metavar="FILE", help="default: standard output")
+
+
+def _predict(args: argparse.Namespace) -> int:
+    from deap_gpso.estimator import SwarmRegressor
+
+    check_output(args.output, args.table, args.model)
+    model, table = SwarmRegressor.load(args.model), open_table(args)
+    name = f"predicted_{model.target_name_ or 'y'}"
+    while name in table.columns:
+        name += "_"
+    text = _as_csv(table.assign(**{name: _predictions(model.formula_, table)}))
+    if args.output:
+        write_whole(args.output, text.encode())
+    else:
+        print(text, end="")
+    return 0
+
+
+def _predictions(formula: Any, table: Any) -> Any:
+    """Return NaN, with a warning, for a row that lacks something which the formula uses."""
+    import pandas as pd
+
+    from deap_gpso.tables import find_column, numbers_in
+    from deap_gpso.tables.categories import labels_of
+
+    columns, usable = formula.columns, np.ones(len(table), bool)
+    X = pd.DataFrame(0.0, table.index, range(len(columns.levels)))
+    for position in sorted({each.column for each in formula.inputs}):
+        name = find_column(table, columns.names[position] if columns.names else f"x{position}")
+        if levels := columns.levels[position]:
+            X[position] = labels_of(table[name])
+            known = X[position].isin(levels).to_numpy()
+            new = X[position][~known].fillna("").unique().tolist()
+            cause = f"holds {new!s:.100}, but the model knows only {list(levels)!s:.200}"
+        else:
+            X[position] = numbers_in(table, name)
+            known, cause = np.isfinite(X[position].to_numpy()), "is empty or not finite"
+        if not known.all():
+            lines = name_lines(table.index[~known])
+            warnings.warn(f"No prediction for {lines}: {name!r} {cause}.", stacklevel=2)
+            usable &= known
+    if not usable.any():
+        raise ValueError("No row has all that the formula needs.")
+    return pd.Series(formula.predict(X[usable]), table.index[usable])
+
+
+def _as_csv(table: Any) -> str:
+    from deap_gpso.tables.numbers import is_number
+
+    def inert(cell: Any) -> Any:
+        if isinstance(cell, float):
+            return repr(cell).removesuffix(".0")
+        return cell if is_number(cell) and "inf" not in cell else _FORMULA_START.sub(r"\1'", cell)
+
+    cells = table.astype(object).map(inert, na_action="ignore").rename(columns=inert)
+    return str(cells.to_csv(index=False, lineterminator="\n"))

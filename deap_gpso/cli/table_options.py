@@ -1,0 +1,42 @@
+"""What `fit` and `predict` share: their table, and what they say of its rows."""
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from deap_gpso.files import check_writable
+
+_LINES_SHOWN = 10
+
+
+def add_table(parser: argparse.ArgumentParser) -> None:
+    """Add the table's path, and the options that settle how to read it."""
+    parser.add_argument("table", type=Path, metavar="TABLE", help="CSV, TSV or xlsx, up to 100 MB")
+    add = parser.add_argument_group("options for a file that can be read in two ways").add_argument
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+    add("--encoding", help="of a text file, such as cp1252; default: UTF-8")
+    add("--sheet", help="of a workbook; default: the largest")
+
+
+def open_table(args: argparse.Namespace) -> Any:
+    """Return the command's table as a data frame."""
+    from deap_gpso.tables import read_table
+
+    return read_table(args.table, decimal=args.decimal, encoding=args.encoding, sheet=args.sheet)
+
+
+def check_output(path: Path | None, *others: Path | None) -> None:
+    """Check that a file can be written, and that it is none of the command's other files."""
+    if path is None:
+        return
+    if any(other and other.resolve() == path.resolve() for other in others):
+        raise ValueError(f"Writing {path} would replace another file of this command. Rename it.")
+    check_writable(path)
+
+
+def name_lines(lines: Iterable[int]) -> str:
+    """Return "line 3" or "lines 3, 8 and 5 more"."""
+    numbers = list(map(str, lines))
+    more = f" and {len(numbers) - _LINES_SHOWN:,} more" * (len(numbers) > _LINES_SHOWN)
+    return f"line{'s' * (len(numbers) > 1)} {', '.join(numbers[:_LINES_SHOWN])}{more}"
