@@ -36,11 +36,12 @@ class Regression(Problem):
     Args:
         X: Numbers of shape (rows, columns). Trees call the columns `x0`, `x1` and so on.
         y: One number for each row.
-        functions: Names out of add, sub, mul, div, square, sqrt, log, exp, sin, cos and tanh; by
-            default all but tanh. Trees also hold constants from [−1, 1].
+        functions: By default add, sub, mul, div, square, sqrt, log, exp, sin and cos. There are
+            also pow, tanh, abs, asin, acos, atan, min and max. Trees hold constants from [−1, 1].
         pset: Your own primitive set, with one argument for each column, instead of `functions`.
             Trees that hold your own primitives run through `gp.compile`, row by row.
-        vectorized: Hand your own primitives whole numpy columns, which is much faster.
+        vectorized: Hand your own primitives whole numpy columns, which is much faster. They must
+            be pure, since the outputs of subtrees are remembered.
         linear_scaling: Score and predict `intercept + slope × tree`, with the best such line, so
             that the search has only the shape to find.
         test: Held-out `(X, y)`, for `measures` alone. A data frame's columns are matched by name.
@@ -82,11 +83,20 @@ class Regression(Problem):
             return (fit_line(outputs, self.target)[2],)
         return (_mean_squared_error(outputs, self.target),)
 
+    def errors(self, individual: gp.PrimitiveTree) -> Floats:
+        """Return each training row's squared error; all are infinite if one is not finite."""
+        outputs = self.interpreter.run(individual, self.columns)
+        intercept, slope = fit_line(outputs, self.target)[:2] if self.linear_scaling else (0, 1)
+        with np.errstate(all="ignore"):
+            errors: Floats = (intercept + slope * outputs - self.target) ** 2
+        return errors if np.isfinite(errors).all() else np.full(len(errors), math.inf)
+
     def scaling(self, individual: gp.PrimitiveTree) -> tuple[float, float]:
         """Return the intercept and slope that turn the tree's outputs into predictions."""
         if not self.linear_scaling:
             return 0.0, 1.0
-        return fit_line(self.interpreter.run(individual, self.columns), self.target)[:2]
+        intercept, slope, _ = fit_line(self.interpreter.run(individual, self.columns), self.target)
+        return intercept, slope
 
     def predict(self, individual: gp.PrimitiveTree, X: ArrayLike) -> Floats:
         """Return the tree's prediction for each row of `X`, scaled as on the training rows."""

@@ -112,14 +112,16 @@ class Climb:
         return self
 
     def _follows(self, child: Candidate, parent: Candidate) -> bool:
-        """A law is most often one edit from a short formula, so do not leave one for a small gain."""
+        """A law is often one edit from a short formula, so do not leave one for a small gain."""
         growth = len(child.nodes) - len(parent.nodes)
         return child.error > NOISY or child.error < parent.error * 0.7**growth or growth <= 0
 
     def _edit(self, parent: Candidate) -> Candidate | None:
         kind, is_noisy = self._rng.random(), parent.error > NOISY
         if kind < (0.7 if parent.error <= self._scorer.floor else 0.12):
-            return self._try(self._language.simplify(self._editor.shrink(parent.terms)), None, False)
+            return self._try(
+                self._language.simplify(self._editor.shrink(parent.terms)), None, False
+            )
         screens = kind > (0.6 if is_noisy else 0.8)
         terms = (self._screened if screens else self._editor.grow)(parent.terms)
         # A block hides gains that are small beside the noise, which is at most the least error.
@@ -151,9 +153,9 @@ class Climb:
         if parent:
             goal = max(goal, parent.error * self._slack(sketch, parent))
         breakthrough = self._situation.least_error / _BREAKTHROUGH + scorer.floor
-        if size > largest + _OVERSHOOT:
-            if size > self._language.max_size + _OVERSHOOT or self.tuner.error > breakthrough:
-                return None
+        limit = self._language.max_size if self.tuner.error <= breakthrough else largest
+        if size > limit + _OVERSHOOT:
+            return None
         found = self.tuner.refine(sketch, goal + scorer.floor)
         if found is None or (len(found.nodes) > largest and found.error > breakthrough):
             return None
@@ -195,7 +197,9 @@ class Climb:
         vectors = derivatives(marked.program, nodes, scorer.table, 0, scorer.rows)
         error = float(np.square(vectors[-1]).sum()) + scorer.floor
         gains, coefficients = screen(vectors, site, library.values, chosen)
-        merits = -scorer.rows * np.log1p(-gains / error) - library.costs[chosen] * scorer.strength(error)
+        merits = -scorer.rows * np.log1p(-gains / error) - library.costs[chosen] * scorer.strength(
+            error
+        )
         ranked = np.argsort(-np.nan_to_num(merits, nan=-math.inf), kind="stable")
         pick = ranked[min(rng.choice((0, 0, 0, 1, 2)), len(ranked) - 1)]
         factors, size = library.factors[chosen[pick]], float(coefficients[pick])

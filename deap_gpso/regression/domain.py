@@ -44,7 +44,7 @@ def plausible_rows(
 
 
 def keeps_clear_of_zero(values: Floats) -> bool:
-    """Tell whether, on each side, the values stop further from zero than their last gaps are wide."""
+    """Tell whether, on each side, the values stop further from zero than their last gaps span."""
     for side in (values[values >= 0], -values[values < 0]):
         nearest = np.sort(side)[:4]
         if len(side) and (len(side) < 4 or nearest[0] <= 2 * (nearest[-1] - nearest[0])):

@@ -26,7 +26,9 @@ class Editor:
         calls: The functions to draw from.
     """
 
-    def __init__(self, scorer: Scorer, rng: Random, columns: Sequence[str], calls: Sequence[Operator]) -> None:
+    def __init__(
+        self, scorer: Scorer, rng: Random, columns: Sequence[str], calls: Sequence[Operator]
+    ) -> None:
         self._scorer, self._rng, self._columns = scorer, rng, columns
         self._rows = scorer.table[:, :_SIZING_ROWS].copy()
         language = scorer.language
@@ -63,7 +65,9 @@ class Editor:
         kept: Factors = ()
         if arguments and rng.random() < 0.5:
             kept = call(GROUP, rng.choice(arguments), exponent=math.copysign(1, exponent))
-        return put(self._like((factors, coefficient), factors[:index] + kept + factors[index + 1 :]))
+        return put(
+            self._like((factors, coefficient), factors[:index] + kept + factors[index + 1 :])
+        )
 
     def factor(self) -> Factors:
         """Return a product of columns, or a function of one."""
@@ -133,7 +137,9 @@ class Editor:
         old = call(GROUP, part)
         if self._calls and self._rng.random() < 0.7:
             return put(self._like((old, 1.0), self._function_of(part)))
-        return put(self._like((old, 1.0), call(GROUP, part, exponent=self._rng.choice(self._powers))))
+        return put(
+            self._like((old, 1.0), call(GROUP, part, exponent=self._rng.choice(self._powers)))
+        )
 
     def _shift_column(self, terms: Sum) -> Sum:
         """Put a column plus a constant, or plus another column, in the place of a column."""
@@ -184,7 +190,9 @@ class Editor:
         if entry.arity == 2:
             other = self._monomial() if self._rng.random() < 0.6 else ()
             size = self._size(arguments[0]) / self._size(((other, 1.0),))
-            arguments.append(((other, self._rng.choice((1.0, size * self._rng.uniform(0.3, 1.3)))),))
+            arguments.append(
+                ((other, self._rng.choice((1.0, size * self._rng.uniform(0.3, 1.3)))),)
+            )
         return call(entry.name, *arguments)
 
     def _sized_for(self, entry: Operator, argument: Sum) -> Sum:
@@ -195,7 +203,11 @@ class Editor:
         if entry.name in ("asin", "acos"):
             return scaled(argument, rng.uniform(0.5, 0.9) / max(high, -low))
         if entry.name == "log":
-            shift = 0.0 if low > 0 and rng.random() < 0.6 else spread * rng.uniform(0.1, 1) - min(low, 0)
+            shift = (
+                0.0
+                if low > 0 and rng.random() < 0.6
+                else spread * rng.uniform(0.1, 1) - min(low, 0)
+            )
             return (*argument, ((), shift))
         is_wave = entry.name in ("sin", "cos")
         plain = rng.choice((1, 1, 1, 1, 2, 0.5, math.pi, math.tau) if is_wave else (1, -1, -1))
@@ -246,7 +258,7 @@ class Editor:
 
 
 def regroupings(terms: Sum) -> Iterator[Sum]:
-    """Yield the equal sums that have one bracket multiplied out, or one more around a shared factor."""
+    """Yield the equal sums with one bracket multiplied out, or a shared factor taken out."""
     for inner, put in sums_in(terms):
         for base in dict.fromkeys([base for factors, _ in inner for base, _ in factors]):
             sharing = tuple([term for term in inner if base in dict(term[0])])

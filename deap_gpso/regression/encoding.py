@@ -14,7 +14,7 @@ from deap_gpso.regression.terms import GROUP, Base, Sum, Term
 class Logarithm(NamedTuple):
     """Where a table holds a positive column's logarithm, less its mean."""
 
-    index: int
+    column: int
     mean: float
 
 
@@ -104,7 +104,7 @@ class Encoding:
             for name, logarithm in relaxed.items():
                 powers.append((name, len(code) // 2, logarithm.mean))
                 self._others.append((len(code) // 2, owner, 1, self._worth(_FREE_POWER)))
-                code += (op.ADD_COLUMN + logarithm.index, exponents.get(name, 0.0))
+                code += (op.ADD_COLUMN + logarithm.column, exponents.get(name, 0.0))
             code += (op.CONSTANT, 0)
         return node, bases, powers
 

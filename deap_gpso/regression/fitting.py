@@ -119,6 +119,7 @@ def fit_formulas(
     rows = Rows(language, columns, target, weights, settings.loss, settings.seed)
     sample = rows.sample(settings.max_samples)
     made: dict[Any, Formula] = {}
+    kept: list[Sequence[str | float]] = []  # of `earlier`, so that the front never gets worse
 
     def formula(nodes: Sequence[str | float], on: Rows) -> Formula:
         if (nodes, on) not in made:
@@ -128,7 +129,8 @@ def fit_formulas(
 
     def fit(front: Sequence[Candidate], on: Rows, evaluations: float) -> Fit:
         chosen = formula(min(front, key=by_score).nodes, on)
-        formulas = _falling([formula(member.nodes, on) for member in front], chosen)
+        members = [*(member.nodes for member in front), *kept]
+        formulas = _falling([formula(nodes, on) for nodes in members], chosen)
         return Fit(formulas, chosen, math.ceil(evaluations), on.loss_used)
 
     if not language.varying or target.min() == target.max():
@@ -142,7 +144,9 @@ def fit_formulas(
 
         reserve = min(_POLISHING_SHARE * settings.max_evaluations, _MOST_FOR_POLISHING)
         budget = settings.max_evaluations - reserve
-        search = Search(sample.weigh, budget, settings.seed, spread if settings.threads > 1 else map)
+        search = Search(
+            sample.weigh, budget, settings.seed, spread if settings.threads > 1 else map
+        )
 
         def finish() -> Fit:
             allowance = min(settings.max_evaluations - search.evaluations, _MOST_FOR_POLISHING)
@@ -157,7 +161,9 @@ def fit_formulas(
             _start_from(Formula(nodes, 0.0, rows.original_box, names, own), search, rows)
         for nodes in earlier:
             with suppress(ValueError):
-                _start_from(Formula(nodes, 0.0, rows.original_box, names, own), search, rows)
+                start = Formula(nodes, 0.0, rows.original_box, names, own)
+                _start_from(start, search, rows)
+                kept += [start.nodes] if start.size <= settings.max_size else []
         try:
             report(so_far())
             deadline = math.inf

@@ -12,10 +12,13 @@ from numpy.typing import ArrayLike
 
 from deap_gpso.checks import check_count
 from deap_gpso.deap_internals import make_ephemeral
+from deap_gpso.extras import needs_extra
 from deap_gpso.regression.kernels import Floats
 from deap_gpso.regression.operators import OPERATORS, Operator, arithmetic_pset
-from deap_gpso.regression.printing import LATEX, TEXT, Style, is_round, print_tree
+from deap_gpso.regression.printing import LATEX, TEXT, Style, print_tree
+from deap_gpso.regression.snapping import ROUND_NUMBERS, rounded
 from deap_gpso.regression.table import read_columns
+from deap_gpso.symbolic import to_sympy
 from deap_gpso.trees.geometry import Node, fold, is_whole
 
 
@@ -107,12 +110,26 @@ class Formula:
 
     def sympy(self) -> Any:
         """Return the formula as a sympy expression, in the table's column names."""
-        from deap_gpso.regression.export import formula_to_sympy  # sympy is optional
+        with needs_extra("Formula.sympy"):
+            import sympy
 
-        return formula_to_sympy(self.tree, self.pset, self._operators, self.names)
+        pset = self.pset
+        forms = {
+            entry.function: getattr(sympy, form) if isinstance(form, str) else form
+            for entry in self._operators.values()
+            if (form := entry.sympy)
+        }
+        symbols = zip(pset.arguments, map(sympy.Symbol, self.names or pset.arguments), strict=True)
+        expression = to_sympy(self.tree, pset, functions=forms, symbols=dict(symbols))
+        exact = {
+            number: sympy.sign(number) * sympy.Rational(found[0]) * sympy.pi ** found[1]
+            for number in expression.atoms(sympy.Float)
+            if (found := ROUND_NUMBERS.get(abs(rounded(float(number)))))
+        }
+        return expression.xreplace(exact)
 
     def text(self, digits: int = 4) -> str:
-        """Return the formula in infix form. Numbers keep `digits` digits, or more where they cancel."""
+        """Return the infix form. Numbers keep `digits` digits, or more where they cancel."""
         return self._print(TEXT, digits)
 
     def latex(self, digits: int = 4) -> str:
@@ -131,7 +148,7 @@ class Formula:
 
         with np.errstate(all="ignore"):
             for index, node in enumerate(self.nodes):
-                if isinstance(node, str) or is_round(node):
+                if isinstance(node, str) or abs(node) in ROUND_NUMBERS:
                     continue
                 exact = values()
                 allowed = 10.0 ** (1 - digits) * np.nanmax(np.r_[0, np.abs(exact)])
@@ -172,7 +189,7 @@ def _leaf(node: Node, columns: Floats) -> Any:
 def _evaluate_held(
     tree: Sequence[Node], operators: Mapping[str, Operator], columns: Floats, box: Any
 ) -> Any:
-    """Run a tree on the rows and on their nearest points in the box, which stand in where needed."""
+    """Run a tree on the rows and on their nearest points in the box, which may stand in."""
     held = columns.clip(*np.array(box).T[:, :, np.newaxis])
 
     def apply(node: Node, pairs: list[Any]) -> Any:

@@ -11,6 +11,7 @@ from deap_gpso.deap_internals import make_ephemeral
 from deap_gpso.operators.padding import active_nodes
 from deap_gpso.regression.kernels import Floats, run_program
 from deap_gpso.regression.operators import BY_OPCODE, CONSTANT, VARIABLE
+from deap_gpso.trees.evaluator import Evaluator
 from deap_gpso.trees.geometry import Node, is_whole, replace_nodes
 
 _OPCODES = {id(entry.function): opcode for opcode, entry in BY_OPCODE.items()}
@@ -21,9 +22,11 @@ class Interpreter:
     """Runs the trees of one primitive set, of any height, in float64.
 
     A name is compiled only while the set binds it to the very function that the kernel implements.
-    A tree with any other node runs through `gp.compile`: row by row, or on whole columns if
-    `vectorized`.
+    A tree with any other node runs in Python: row by row through `gp.compile`, or, if
+    `vectorized`, on whole columns through an `Evaluator`.
     """
+
+    _evaluator: tuple[Floats, Evaluator] | None = None  # with the columns that it remembers
 
     def __init__(self, pset: gp.PrimitiveSetTyped, *, vectorized: bool = False) -> None:
         self.pset = pset
@@ -56,7 +59,8 @@ class Interpreter:
         program = self.encode(tree)
         if program is not None:
             try:
-                return run_program(program, columns)
+                outputs: Floats = run_program(program, columns)
+                return outputs
             except ValueError:  # the nodes do not add up, as with the spare arguments of pad_pset
                 pass
         if not is_whole(tree):
@@ -68,12 +72,15 @@ class Interpreter:
         )
 
     def _run_in_python(self, tree: Sequence[Any], columns: Floats) -> Floats:
-        function = gp.compile(gp.PrimitiveTree(tree), self.pset)
         outputs = np.empty(columns.shape[1])
         with np.errstate(all="ignore"):
             if self.vectorized:
-                outputs[:] = function(*columns)
+                known = self._evaluator
+                if known is None or known[0] is not columns:
+                    known = self._evaluator = columns, Evaluator(self.pset, *columns)
+                outputs[:] = known[1](gp.PrimitiveTree(tree))
             else:
+                function = gp.compile(gp.PrimitiveTree(tree), self.pset)
                 outputs[:] = [function(*row.tolist()) for row in columns.T]
         return outputs
 

@@ -334,9 +334,7 @@ def _backward(
 
 
 @_kernel
-def derivatives(
-    program: Floats, free: Indices, table: Floats, start: int, stop: int
-) -> Floats:
+def derivatives(program: Floats, free: Indices, table: Floats, start: int, stop: int) -> Floats:
     """Return the weighted derivatives by the operands of the `free` nodes, then the residuals.
 
     The last two columns of `table` are the target, and the factor that weighs each residual.

@@ -57,12 +57,16 @@ class Language:
         self._writer = Writer(allowed, leaves)
         self.has_pow = "pow" in allowed
         self.exponents = {
-            power: price for power, price in EXPONENT_PRICES.items() if self._writer.can_raise(power)
+            power: price
+            for power, price in EXPONENT_PRICES.items()
+            if self._writer.can_raise(power)
         }
         # The best of n useless columns lowers rows × log(error) by about 2 log(n).
         self._costs = dict.fromkeys(self.units, 1 + 1.5 * math.log(len(self.varying) or 1))
         self._costs |= {name: entry.cost for name, entry in self.operators.items()}
         self._costs[GROUP] = _BRACKET_COST
+        # Few rows cannot tell a curve from chance, and the sum of many weak effects predicts best.
+        self._linear_share = min(max((math.log(len(target)) - 2.3) / 4.5, 0.25), 1.0)
 
     def convert(self, columns: Floats) -> Floats:
         """Return columns in the search's units."""
@@ -84,10 +88,14 @@ class Language:
         return sum(map(self.term_cost, terms))
 
     def term_cost(self, term: Term) -> float:
-        """Return the cost of one term."""
+        """Return the cost of one outermost term."""
+        is_linear = all(not base[1] and power == 1 for base, power in term[0]) and len(term[0]) < 2
+        return self._full_cost(term) * (self._linear_share if is_linear else 1)
+
+    def _full_cost(self, term: Term) -> float:
         cost = _TERM_COST + COEFFICIENT_PRICES.get(abs(term[1]), FREE_COEFFICIENT)
         for (name, arguments), exponent in term[0]:
             cost += self._costs[name] + EXPONENT_PRICES.get(exponent, FREE_EXPONENT)
             for argument in arguments:
-                cost += self.cost(argument)
+                cost += sum(map(self._full_cost, argument))
         return cost

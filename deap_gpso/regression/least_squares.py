@@ -2,8 +2,8 @@
 
 A `table` is the columns, the target, and a factor that weighs each residual. An error is the sum
 of the squared weighted residuals. `free` lists the nodes whose operands are tuned, one row
-`(node, owner, is_exponent)` each. The owner is the node of the outermost coefficient that scales the
-operand's effect, or -1. Those coefficients own themselves, enter linearly, and come first.
+`(node, owner, is_exponent)` each. The owner is the node of the outermost coefficient that scales
+the operand's effect, or -1. Those coefficients own themselves, enter linearly, and come first.
 """
 
 import math
@@ -22,7 +22,7 @@ EVALUATIONS_PER_STEP = 2
 _FLAT = 1e-10
 _DEPENDENT = 1e-13  # a vector that keeps less of its square, beside the others, adds nothing
 _CHUNK_ROWS = 512
-_FIRST_DAMPING, _LEAST_FELT_DAMPING, _MAX_DAMPING = 1e-2, 1e-5, 1e3
+_LEAST_FELT_DAMPING, _MAX_DAMPING = 1e-5, 1e3
 _SLOW_STEPS = 3
 
 _kernel = njit(nogil=True, error_model="numpy")
@@ -63,7 +63,12 @@ def _add_products(vectors: Floats, products: Floats) -> None:
             a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = 0.0
             for row in range(vectors.shape[1]):
                 a, b = vectors[i, row], vectors[i1, row]
-                v0, v1, v2, v3 = vectors[j, row], vectors[j1, row], vectors[j2, row], vectors[j3, row]
+                v0, v1, v2, v3 = (
+                    vectors[j, row],
+                    vectors[j1, row],
+                    vectors[j2, row],
+                    vectors[j3, row],
+                )
                 a0, a1, a2, a3 = a0 + a * v0, a1 + a * v1, a2 + a * v2, a3 + a * v3
                 b0, b1, b2, b3 = b0 + b * v0, b1 + b * v1, b2 + b * v2, b3 + b * v3
             upper, lower = (a0, a1, a2, a3), (b0, b1, b2, b3)
@@ -157,14 +162,17 @@ def tune(
     for i in range(count):
         first[i] = abs(program[free[i, 0], 1])
     products = system = np.empty((0, 0))
-    error, damping, spent, taken, slow = math.inf, _FIRST_DAMPING, 0, 0, 0
+    error, expected, damping, boost = math.inf, 0.0, max(tolerance, 1e-4), 5.0
+    spent = taken = slow = 0
     while True:
         found = normal_equations(program, free, table)
         reduced, step, reached = _project(found, linear)
         spent += 1
         slow = 0 if reached < error * (1 - tolerance) else slow + 1
         if reached < error or not taken:
-            products, system, error, damping = found, reduced, reached, damping / 5
+            if taken:  # Nielsen's rule: the better the forecast was, the less damping
+                damping *= max(0.15, 1 - (2 * (error - reached) / (error - expected) - 1) ** 3)
+            products, system, error, boost = found, reduced, reached, 5.0
             for i in range(count):
                 raw[i] = program[free[i, 0], 1]
                 trail[taken, i], growth[i] = raw[i] + step[i], 1.0
@@ -174,7 +182,7 @@ def tune(
                         growth[i] = trail[taken, owner] / raw[owner] if raw[owner] else 0.0
             taken += 1
         else:
-            damping = max(10 * damping, _LEAST_FELT_DAMPING)
+            damping, boost = max(boost * damping, _LEAST_FELT_DAMPING), 3 * boost
         if spent == passes or slow > _SLOW_STEPS or damping > _MAX_DAMPING or not error < math.inf:
             break
         # The damping is a share of the error, so it fades as the fit becomes exact.
@@ -191,7 +199,7 @@ def tune(
                 break
         if not promising:
             break
-        step = _substitute(damped, count)
+        step, expected = _substitute(damped, count), damped[count, count]
         for i in range(count):
             program[free[i, 0], 1] = raw[i] + (step[i] / growth[i] if growth[i] else 0.0)
     for i in range(count):

@@ -1,4 +1,4 @@
-"""Every loss as weighted least squares: the weights that the residuals of a good formula call for."""
+"""Every loss as weighted least squares: the weights that a good formula's residuals call for."""
 
 import math
 
@@ -74,4 +74,5 @@ def _spread(misses: Floats) -> float:
 
 
 def _inverse(sizes: Floats) -> Floats:
-    return 1 / np.maximum(sizes / sizes.max(), 1e-100)
+    inverse: Floats = 1 / np.maximum(sizes / sizes.max(), 1e-100)
+    return inverse

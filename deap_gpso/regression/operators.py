@@ -173,25 +173,25 @@ def protected_acos(value: Any) -> Any:
 
 
 _TABLE: list[tuple[Any, ...]] = [
-    # name, arity, opcode, cost, function, unprotected, interval, sympy form
-    ("add", 2, ADD, 0, operator.add, None, at_corners(operator.add), operator.add),
-    ("sub", 2, SUB, 0, operator.sub, None, at_corners(operator.sub), operator.sub),
-    ("mul", 2, MUL, 0, operator.mul, None, at_corners(operator.mul), operator.mul),
+    # name, arity, opcode, cost, function, unprotected, interval, sympy form if `to_sympy` lacks it
+    ("add", 2, ADD, 0, operator.add, None, at_corners(operator.add), None),
+    ("sub", 2, SUB, 0, operator.sub, None, at_corners(operator.sub), None),
+    ("mul", 2, MUL, 0, operator.mul, None, at_corners(operator.mul), None),
     ("div", 2, DIV, 1, protected_div, np.divide, intervals.quotient, operator.truediv),
-    ("square", 1, SQUARE, 2, np.square, None, intervals.square, lambda a: a**2),
+    ("square", 1, SQUARE, 2, np.square, None, intervals.square, None),
     ("sqrt", 1, SQRT, 3, protected_sqrt, np.sqrt, at_corners(math.sqrt), "sqrt"),
     ("pow", 2, POW, 7, protected_pow, np.power, intervals.power, operator.pow),
     ("log", 1, LOG, 4, protected_log, np.log, at_corners(math.log), "log"),
-    ("exp", 1, EXP, 5, np.exp, None, at_corners(math.exp), "exp"),
-    ("sin", 1, SIN, 8, np.sin, None, intervals.sine, "sin"),
-    ("cos", 1, COS, 8, np.cos, None, partial(intervals.sine, shift=math.pi / 2), "cos"),
-    ("tanh", 1, TANH, 8, np.tanh, None, at_corners(math.tanh), "tanh"),
-    ("abs", 1, ABS, 4, np.abs, None, intervals.magnitude, "Abs"),
+    ("exp", 1, EXP, 5, np.exp, None, at_corners(math.exp), None),
+    ("sin", 1, SIN, 8, np.sin, None, intervals.sine, None),
+    ("cos", 1, COS, 8, np.cos, None, partial(intervals.sine, shift=math.pi / 2), None),
+    ("tanh", 1, TANH, 8, np.tanh, None, at_corners(math.tanh), None),
+    ("abs", 1, ABS, 4, np.abs, None, intervals.magnitude, None),
     ("asin", 1, ASIN, 9, protected_asin, np.arcsin, at_corners(math.asin), "asin"),
     ("acos", 1, ACOS, 9, protected_acos, np.arccos, at_corners(math.acos), "acos"),
-    ("atan", 1, ATAN, 9, np.arctan, None, at_corners(math.atan), "atan"),
-    ("min", 2, MIN, 4, np.minimum, None, at_corners(min), "Min"),
-    ("max", 2, MAX, 4, np.maximum, None, at_corners(max), "Max"),
+    ("atan", 1, ATAN, 9, np.arctan, None, at_corners(math.atan), None),
+    ("min", 2, MIN, 4, np.minimum, None, at_corners(min), None),
+    ("max", 2, MAX, 4, np.maximum, None, at_corners(max), None),
 ]
 OPERATORS = {
     name: BuiltIn(name, function, arity, sympy=form, cost=cost, opcode=code, rule=rule, plain=plain)

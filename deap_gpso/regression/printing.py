@@ -68,11 +68,6 @@ class _Piece(NamedTuple):
     is_negative: bool = False
 
 
-def is_round(value: float) -> bool:
-    """Tell whether a number is printed exactly, as a fraction or a multiple of π."""
-    return abs(value) in ROUND_NUMBERS
-
-
 def print_tree(tree: Sequence[Node], names: Sequence[str] | None, style: Style) -> str:
     """Return a tree of an `arithmetic_pset` as a person would write it."""
 

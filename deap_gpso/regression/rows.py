@@ -82,7 +82,9 @@ class Rows:
         each = min(max(most // (8 * len(lines)), 1), 16)
         ends = [np.argpartition(sign * line, each)[:each] for line in lines for sign in (1, -1)]
         extremes = np.concatenate(ends)[: most // 2]
-        chosen = np.union1d(extremes, np.setdiff1d(np.arange(most), extremes)[: most - len(extremes)])
+        chosen = np.union1d(
+            extremes, np.setdiff1d(np.arange(most), extremes)[: most - len(extremes)]
+        )
         chosen = np.random.default_rng(self._seed).permutation(chosen)
         part = copy.copy(self)
         part._columns, part._target = self._columns.take(chosen, axis=1), self._target[chosen]

@@ -69,14 +69,16 @@ class Scorer:
         }
         self.table = np.vstack([columns, logs - means[:, np.newaxis], target, factors])
         starts = range(0, self.rows - BLOCK_ROWS + 1, BLOCK_ROWS)[:8]
-        self.blocks = [self.table[:, at : at + BLOCK_ROWS].copy() for at in starts if len(starts) > 1]
+        self.blocks = [
+            self.table[:, at : at + BLOCK_ROWS].copy() for at in starts if len(starts) > 1
+        ]
         probes, origins = plausible_rows(columns, box, _PROBES, np.random.default_rng(seed))
         probes = np.vstack([probes, target[origins], factors[origins]])
         self._probed = np.ascontiguousarray(np.c_[np.vstack([columns, target, factors]), probes])
 
     def strength(self, error: float) -> float:
         """Return what costs are multiplied by. A closer fit needs more digits for each choice."""
-        return min(max((math.log(self.rows / (error + self.floor)) - 2) / 6.5, 0.3), 3.0)
+        return min(max((math.log(self.rows / (error + self.floor)) - 2) / 6.5, 1.0), 3.0)
 
     def values(self, terms: Sum, table: Floats | None = None) -> Floats:
         """Return a sum's value on each row."""
@@ -86,7 +88,7 @@ class Scorer:
 
     def plain_score(self, error: float, cost: float) -> float:
         """Return the score of a formula whose error on new rows would be this."""
-        # As in the corrected AIC, the cost soars when a formula could nearly pass through every row.
+        # As in the corrected AIC, the cost soars when a formula could pass through most rows.
         crowding = self.rows / max(self.rows - cost / 12, 0.1)
         fit = self.rows * math.log(max(error, self.floor))
         return fit + cost * crowding * self.strength(error)
@@ -101,7 +103,7 @@ class Scorer:
         if not expected < math.inf or len(encoding.free) >= self.rows:
             return None
         # A formula that is four times as accurate as any tame one is believed.
-        expected *= 1 + min(3, _ROWS_BEYOND * leverage / self.rows)
+        expected *= 1 + min(3, _ROWS_BEYOND * max(leverage - 0.5, 0) / self.rows)
         if not is_defined(encoding.program, self._box):
             risk = self._risk(terms)
             if risk == math.inf:

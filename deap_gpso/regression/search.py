@@ -128,7 +128,9 @@ class Search:
                     confirmations = 0
                 elif is_fresh and _shape(self._round_best) == _shape(before):
                     confirmations += 1
-                is_fresh = not is_fresh or self._rng.random() < (0.75 if before.error < NOISY else 0.3)
+                is_fresh = not is_fresh or self._rng.random() < (
+                    0.75 if before.error < NOISY else 0.3
+                )
 
     def _round(self, starts: Sequence[Candidate], share: float = 1.0) -> Iterator[None]:
         """Fly one swarm, from some candidates or from nothing, until it stalls."""
@@ -156,7 +158,9 @@ class Search:
         calls = language.calls
         if share < 1:  # fewer functions mean fewer ways to approximate a law without finding it
             waves = rng.random() < 0.6
-            calls = [f for f in calls if (waves if f.name in ("sin", "cos") else rng.random() < 0.4)]
+            calls = [
+                f for f in calls if (waves if f.name in ("sin", "cos") else rng.random() < 0.4)
+            ]
         library = self._library.within(calls)
         history: list[Candidate] = []
         while not self._has_stalled(history):
@@ -174,7 +178,9 @@ class Search:
                 bars[size] = min(bars[size], candidate.error)
             least = min(record.error for record in self._records.values())
             bars = np.minimum.accumulate(bars).tolist()
-            situation = Situation(scorer, library, columns, calls, self._tried, bars, least, allowance)
+            situation = Situation(
+                scorer, library, columns, calls, self._tried, bars, least, allowance
+            )
             climbs = [Climb(situation, rng.getrandbits(32)) for _ in range(count)]
             origins = [known.get(nodes, nodes) for nodes in map(tree_to_nodes, positions[:count])]
             list(self._spread(Climb.run, climbs, origins))
@@ -216,7 +222,7 @@ class Search:
                 self._records[len(candidate.nodes)] = candidate
 
     def _reweigh(self) -> None:
-        """Let the best formula choose the rows' weights, and tune the front again if they change."""
+        """Let the best formula choose the rows' weights, and if they change, tune the front."""
         self._spend(1)
         scorer, front = self._weigh(self.best), self.front()
         if scorer is not self.scorer and self._budget - self.evaluations > 40 * len(front):
@@ -232,7 +238,9 @@ class Search:
     def _linear_model(self) -> Sum:
         """Return the sum of the columns that explain most on their own."""
         count = min(self.scorer.rows // 2, self._language.max_size // 2)
-        names = sorted(self._language.varying, key=self._explained(self.scorer.table[-2]).get)
+        names = sorted(
+            self._language.varying, key=self._explained(self.scorer.table[-2]).__getitem__
+        )
         return self._language.simplify((*ONE, *[(call(name), 1.0) for name in names[::-1][:count]]))
 
     def _explained(self, values: Any) -> dict[str, float]:
@@ -244,7 +252,7 @@ class Search:
         return dict(zip(names, (np.sum(vectors[:-1] * vectors[-1], 1) ** 2).tolist(), strict=True))
 
     def _columns(self, best: Candidate) -> list[str]:
-        """Return the names to draw from. In a wide table, even draws would seldom meet those that matter."""
+        """Return the names to draw from. In a wide table, those that matter are repeated."""
         names = self._language.varying
         if len(names) <= 10:
             return names

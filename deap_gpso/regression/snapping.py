@@ -19,7 +19,12 @@ LARGEST_EXPONENT = 6.0
 def _round_numbers() -> dict[float, tuple[Fraction, int, float]]:
     """Return each round magnitude as a fraction times a power of π, with its price."""
     prices = {
-        0: {0.0: "1", 1.0: "2 1/2", 2.0: "3 4 1/3 1/4 3/2 2/3", 2.5: "5 6 8 10 1/5 1/6 1/8 4/3 3/4"},
+        0: {
+            0.0: "1",
+            1.0: "2 1/2",
+            2.0: "3 4 1/3 1/4 3/2 2/3",
+            2.5: "5 6 8 10 1/5 1/6 1/8 4/3 3/4",
+        },
         1: {2.0: "1 2 4 1/2", 2.5: "3 8 1/3 1/4 2/3 4/3 8/3"},
         -1: {2.0: "1 1/2 1/4", 2.5: "2 1/8 3/4 3/8"},
         2: {2.5: "1 4"},
@@ -97,7 +102,9 @@ def _best_target(
             saving = (FREE_EXPONENT - price) * strength
         else:
             target = math.copysign(target, value)
-            saving = min((FREE_COEFFICIENT + 2 - price) * strength, evidence - 2 * price, _MOST_LOST)
+            saving = min(
+                (FREE_COEFFICIENT + 2 - price) * strength, evidence - 2 * price, _MOST_LOST
+            )
             saving = saving if price else max(saving, 0.5)
         loss = (value - target) ** 2 / variance
         if saving - loss > best[2] - best[1]:
@@ -166,7 +173,10 @@ def snap(
                         covariance[i, j] -= column[i] * column[j] / column[chosen]
             moved[free[chosen, 0], 1], fixed[chosen] = best[0], 1.0
             added = change * change / column[chosen]
-            made, allowed = made + 1, allowed + best[2] / 2 + rows * math.log1p(2 * added / expected)
+            made, allowed = (
+                made + 1,
+                allowed + best[2] / 2 + rows * math.log1p(2 * added / expected),
+            )
             expected += added
         if not made:
             break

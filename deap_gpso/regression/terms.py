@@ -1,7 +1,7 @@
 """The normal form in which the search edits a formula: a sum of coefficients times powers.
 
-It is made of plain tuples, so it sorts, hashes and compares. A base is `(name, arguments)`: a column
-has no arguments, and a sum in brackets has the name `GROUP`.
+It is made of plain tuples, so it sorts, hashes and compares. A base is `(name, arguments)`: a
+column has no arguments, and a sum in brackets has the name `GROUP`.
 """
 
 import math
@@ -35,7 +35,7 @@ def scaled(terms: Sum, factor: float) -> Sum:
 
 
 def sums_in(terms: Sum, put: Put = tuple) -> Iterator[tuple[Sum, Put]]:
-    """Yield the sum and each one inside it, with a function that gives the whole with it replaced."""
+    """Yield the sum and each one inside it, with a function that replaces it in the whole."""
     yield terms, put
     for i, (factors, _) in enumerate(terms):
         for j, ((_, arguments), _) in enumerate(factors):
@@ -47,7 +47,9 @@ def _put_argument(terms: Sum, put: Put, i: int, j: int, k: int, new: Sum) -> Sum
     factors, coefficient = terms[i]
     (name, arguments), exponent = factors[j]
     factor = call(name, *arguments[:k], new, *arguments[k + 1 :], exponent=exponent)
-    return put((*terms[:i], (factors[:j] + factor + factors[j + 1 :], coefficient), *terms[i + 1 :]))
+    return put(
+        (*terms[:i], (factors[:j] + factor + factors[j + 1 :], coefficient), *terms[i + 1 :])
+    )
 
 
 def read_tree(tree: Sequence[Node], column: Callable[[str], Sum]) -> Sum:
@@ -61,7 +63,9 @@ def read_tree(tree: Sequence[Node], column: Callable[[str], Sum]) -> Sum:
         if node.name in ("add", "sub"):
             return first + (last if node.name == "add" else scaled(last, -1))
         if node.name in ("mul", "div"):
-            factors = call(GROUP, first) + call(GROUP, last, exponent=-1 + 2.0 * (node.name == "mul"))
+            factors = call(GROUP, first) + call(
+                GROUP, last, exponent=-1 + 2.0 * (node.name == "mul")
+            )
         elif node.name in ("square", "sqrt"):
             factors = call(GROUP, first, exponent=2.0 if node.name == "square" else 0.5)
         else:
@@ -163,7 +167,7 @@ class Algebra:
     def _standard_call(
         self, name: str, arguments: tuple[Sum, ...], exponent: float
     ) -> tuple[Base, float]:
-        """Return an equal call, and its factor. A wave gets a rising argument and the least phase."""
+        """Return an equal call and its factor. A wave gets a rising argument and a small phase."""
         inner = arguments[0] if arguments else ()
         if name in ("sin", "cos") and exponent % 1 == 0:
             phase, rest = (0.0, inner) if inner[0][0] else (inner[0][1], inner[1:])

@@ -49,7 +49,7 @@ class Tuner:
     def sketch(
         self, terms: Sum, table: Floats, relaxation: Relaxation | None, blur: float, goal: float
     ) -> Sum | None:
-        """Tune a simplified sum roughly, from constants that may be far off, and round its exponents.
+        """Tune a simplified sum roughly, from constants that may be far off; round its exponents.
 
         Args:
             terms: The sum.
@@ -78,7 +78,10 @@ class Tuner:
         """
         language, table = self._language, self.scorer.table
         encoding = self._start(terms, table)
-        if not self._tune(encoding, table, _PASSES if goal < math.inf else 40, tolerance, goal) < goal:
+        if (
+            not self._tune(encoding, table, _PASSES if goal < math.inf else 40, tolerance, goal)
+            < goal
+        ):
             return None
         terms = self._snap(encoding, table, roundable=True) if rounds else self._read(encoding)
         for shrink in range(1, _SHRINKS + 1):
@@ -94,7 +97,10 @@ class Tuner:
         except ValueError:
             return None
         exponents = [p for inner, _ in sums_in(terms) for factors, _ in inner for _, p in factors]
-        if len(nodes) > self._language.max_size or max(map(abs, [0, *exponents])) > LARGEST_EXPONENT:
+        if (
+            len(nodes) > self._language.max_size
+            or max(map(abs, [0, *exponents])) > LARGEST_EXPONENT
+        ):
             return None
         self.spend(EVALUATIONS_PER_STEP)
         return self.scorer.score(terms, nodes)
@@ -117,7 +123,9 @@ class Tuner:
     def _run(self, table: Floats, most: int, kernel: Callable[[int], Any]) -> float:
         """Run a kernel for the passes that can be paid for, and return its error."""
         price = self._price(table)
-        spare = self._allowance - self.spent - EVALUATIONS_PER_STEP  # the score must be paid for too
+        spare = (
+            self._allowance - self.spent - EVALUATIONS_PER_STEP
+        )  # the score must be paid for too
         if spare < price:
             raise BudgetSpent
         error, passes, *_ = kernel(int(min(most, spare / price)))
@@ -132,9 +140,19 @@ class Tuner:
         self.error = error * self.scorer.rows / table.shape[1]
         return error
 
-    def _snap(self, encoding: Encoding, table: Floats, *, greed: float = 1.0, blur: float = 0.0, roundable: bool = False) -> Sum:
+    def _snap(
+        self,
+        encoding: Encoding,
+        table: Floats,
+        *,
+        greed: float = 1.0,
+        blur: float = 0.0,
+        roundable: bool = False,
+    ) -> Sum:
         scorer, strength = self.scorer, greed * self.scorer.strength(self.error)
         operands = encoding.program, encoding.free, encoding.worths, self._exponents
         rows = table, float(table.shape[1]), scorer.floor
-        self._run(table, _SNAP_PASSES, lambda n: snap(*operands, *rows, strength, blur, roundable, n))
+        self._run(
+            table, _SNAP_PASSES, lambda n: snap(*operands, *rows, strength, blur, roundable, n)
+        )
         return self._read(encoding)

@@ -1,4 +1,4 @@
-"""The change of units for numbers that float64 cannot fit as they are. All others are left alone."""
+"""The change of units for numbers that float64 cannot fit as they are. Others are left alone."""
 
 import math
 import sys

@@ -125,3 +125,12 @@ def test_a_study_compares_the_swarm_with_gp_gsgp_and_mix_with_and_without_edda()
     assert (results["evaluations"] == 600).all()
     assert (results["train_r2"] > 0.5).all()
     assert results["test_r2"].notna().all()
+
+
+def test_each_row_has_its_own_error_and_their_mean_is_the_fitness():
+    problem = Regression([[1.0], [2.0], [3.0]], [1.0, 3.0, 2.0])
+    tree = gp.PrimitiveTree.from_string("x0", problem.pset)
+    assert problem.errors(tree) == pytest.approx([0.25, 1, 0.25])  # about the line 1 + x / 2
+    assert problem.fitness_of(problem.errors(tree)) == pytest.approx(problem.evaluate(tree)[0])
+    overflowing = gp.PrimitiveTree.from_string("exp(exp(exp(x0)))", problem.pset)
+    assert problem.errors(overflowing).tolist() == [math.inf] * 3

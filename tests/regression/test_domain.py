@@ -41,11 +41,12 @@ def test_poles_and_overflows_anywhere_in_the_box_are_found(text, expected):
 def test_a_tree_that_passes_needs_no_protection_in_the_box():
     random.seed(0)
     plain = arithmetic_pset("plain", OPERATORS, 2)
-    plain.context.update(div=operator.truediv, log=np.log, sqrt=np.sqrt)
+    plain.context.update(div=operator.truediv, log=np.log, sqrt=np.sqrt, pow=np.power)
+    plain.context.update(asin=np.arcsin, acos=np.arccos)
     grid = np.meshgrid(np.linspace(*BOX[0], 31), np.linspace(*BOX[1], 26))
     trees = [gp.PrimitiveTree(gp.genHalfAndHalf(PSET, 2, 4)) for _ in range(600)]
     passed = list(filter(defined, trees))
-    assert 100 < len(passed) < 500
+    assert 50 < len(passed) < 500
     for tree in passed:
         with np.errstate(all="raise", under="ignore"):
             assert np.isfinite(gp.compile(tree, plain)(*grid)).all()

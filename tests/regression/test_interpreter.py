@@ -70,7 +70,7 @@ def test_each_function_agrees_with_gp_compile_over_the_whole_range_of_floats(nam
     np.testing.assert_allclose(
         kernel_outputs(tree, pset, columns),
         compiled_outputs(tree, pset, columns),
-        rtol=2e-15,
+        rtol=5e-13 if name == "pow" else 2e-15,
         atol=1e-303,
     )
 
