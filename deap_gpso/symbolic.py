@@ -1,5 +1,6 @@
 """Any tree as a sympy expression. Names only ever become symbols; no text is parsed."""
 
+import itertools
 import math
 import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -54,6 +55,7 @@ def to_sympy(
     trees = trees_for_sets(tree, psets)
     forms = {id(function): form for function, form in (functions or {}).items()}
     adfs = {each.name: (body, each) for body, each in zip(trees[1:], psets[1:], strict=True)}
+    draws = itertools.count(1)
 
     def convert(nodes: Tree, pset: Any, bound: Mapping[str, Any]) -> Any:
         def leaf(node: Node) -> Any:
@@ -61,6 +63,8 @@ def to_sympy(
                 return _constant(node.value)
             if node.value in bound:
                 return sympy.sympify(bound[node.value], strict=True)
+            if node.value in getattr(pset, "noisy_terminals", ()):  # or R - R would cancel
+                return sympy.Symbol(f"{node.value}_{next(draws)}")
             value = None if node.value in pset.arguments else pset.context.get(node.value)
             return _constant(value) if isinstance(value, Complex) else sympy.Symbol(node.value)
 

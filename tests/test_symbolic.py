@@ -119,6 +119,14 @@ def test_names_become_symbols_and_named_numbers_their_values():
     assert to_sympy(nodes, pset).args == (sympy.Symbol("1/0"), sympy.pi, 3, sympy.Symbol("act"))
 
 
+def test_each_draw_of_a_random_terminal_is_its_own_symbol():
+    pset = gp.PrimitiveSet("main", 0)
+    pset.addPrimitive(operator.sub, 2)
+    pset.addTerminal(random.random, name="R")
+    pset.noisy_terminals = {"R"}
+    assert str(to_sympy(tree("sub(R, R)", pset), pset)) == "R_1 - R_2"
+
+
 def test_adfs_padding_and_semantic_nodes_are_written_out():
     helper, main = gp.PrimitiveSet("helper", 2), gp.PrimitiveSet("main", 1)
     main.renameArguments(ARG0="x")
