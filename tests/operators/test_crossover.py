@@ -97,6 +97,26 @@ def test_a_subclass_fills_its_parents_slot():
     assert "mul(ARG0, True)" in made
 
 
+def test_a_swap_must_fit_both_ways():
+    # A bool fits the int's slot, but the int does not fit the bool's.
+    first = tree("choose(True, ARG0, ARG0)", TYPED)
+    second = tree("mul(0.5, ARG1)", TYPED)
+    for parents in [(first, second), (second, first)] * 30:
+        assert all(is_sound(child, TYPED) for child in children(cxWeightedSubtree, *parents, 1e-9))
+
+
+def test_trees_with_no_type_in_common_change_places_whole():
+    first = gp.PrimitiveTree(tree("mul(ARG0, len('a, (b)'))", TYPED)[2:])  # ints and text
+    second = tree("add(ARG0, 0.5)", TYPED)
+    assert children(cxWeightedSubtree, first, second, 1e-9) == (second, first)
+
+
+def test_one_point_cuts_at_any_place_of_its_depth():
+    first, second = tree("add(x, x)"), tree("add(y, sin(y))")
+    made = {str(children(cxWeightedOnePoint, first, second, 1e-9)[0]) for _ in range(40)}
+    assert made == {"add(y, x)", "add(x, sin(y))"}
+
+
 @pytest.mark.parametrize("crossover", WEIGHTED)
 def test_weights_0_and_1_are_exact(crossover):
     first, second = random_tree(MIXED, 3), random_tree(MIXED, 3)

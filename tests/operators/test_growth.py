@@ -51,6 +51,19 @@ def test_a_tree_is_higher_than_asked_only_where_its_type_has_no_lower_one():
     assert str(gp.PrimitiveTree(genTyped(pset, 3, 3, type_=str))) == "ARG0"
 
 
+def test_a_branch_that_must_go_on_takes_the_way_that_ends_soonest():
+    pset = roundabout_pset()
+    pset.addPrimitive(str.split, [str], list)
+    assert {str(gp.PrimitiveTree(grow(pset, list, 0))) for _ in range(20)} == {"split(ARG0)"}
+
+
+def test_a_function_without_arguments_ends_a_branch():
+    pset = gp.PrimitiveSetTyped("main", [], int)
+    pset.addPrimitive(int, [], int)
+    pset.addPrimitive(operator.neg, [int], int)
+    assert {str(gp.PrimitiveTree(genTyped(pset, 0, 0))) for _ in range(20)} == {"int()"}
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -1,5 +1,10 @@
+import math
+import operator
 import random
+from collections import Counter
 from copy import deepcopy
+from functools import cache
+from statistics import mean
 
 import pytest
 from deap import gp
@@ -42,13 +47,65 @@ def test_blend_makes_no_lone_terminal():
     assert min(len(mutBlend(tree("sin(x)"), MIXED)[0]) for _ in range(300)) == 2
 
 
-def test_blend_nudges_constants():
-    mutants = [mutBlend(tree("sin(100.0)"), MIXED)[0] for _ in range(200)]
-    assert any(len(mutant) == 2 and 90 < _number(mutant[1]) < 100 for mutant in mutants)
+@pytest.mark.parametrize(("value", "scale"), [(-100.0, 100), (0.0, 1)])
+def test_blend_nudges_a_constant_in_proportion_to_its_size(value, scale):
+    original = tree(f"sin({value})")
+    mutants = [mutBlend(gp.PrimitiveTree(original), other_set())[0] for _ in range(6000)]
+    nudged = [m[1].value for m in mutants if len(m) == 2 and isinstance(m[-1].value, float)]
+    steps = [(number - value) / scale for number in nudged if number != value]
+    assert len(steps) / 6000 == pytest.approx(0.05, rel=0.2)
+    assert mean(step > 0 for step in steps) == pytest.approx(0.5, abs=0.1)
+    # The mean log10 of a normal draw's size is -0.28, and the factor runs from 0.01 to 1.
+    assert mean(math.log10(abs(step)) for step in steps) == pytest.approx(-1.28, abs=0.12)
 
 
-def _number(node):
-    return node.value if isinstance(node.value, float) else 0
+@cache
+def other_set():
+    """A set that shares no node with the trees, so that what an edit brings in can be seen."""
+    pset = gp.PrimitiveSet("other", 0)
+    pset.addPrimitive(max, 2, name="f")
+    pset.addPrimitive(abs, 1, name="g")
+    pset.addTerminal(1, name="new")
+    return pset
+
+
+def test_each_edit_of_blend_has_its_documented_share():
+    original = tree("sub(cos(sin(x)), y)")
+    made = Counter(str(mutBlend(gp.PrimitiveTree(original), other_set())[0]) for _ in range(15_000))
+    # Each of the five nodes is chosen one time in five.
+    expected = {
+        "sub(cos(sin(x)), g(y))": 0.6 / 3,  # a new parent: g(·), f(·, other) or f(other, ·)
+        "sub(cos(sin(x)), f(y, sin(x)))": 0.6 / 3 / 5,
+        "sub(cos(sin(x)), f(x, y))": 0.6 / 3 / 5,
+        "sub(cos(x), y)": 0.1,  # a descendant
+        "sub(x, y)": 0.1 / 2,
+        "f(cos(sin(x)), y)": 0.1,  # the node alone
+        "sub(new, y)": 0.2 / 3,  # a fresh subtree of height 0, 1 or 2
+        "sub(g(new), y)": 0.2 / 3 / 2,
+        "g(new)": (0.2 + 0.1 / 2) / 2 / 2,  # of height 1 or 2, since no leaf becomes the root
+        "sub(cos(sin(x)), new)": 0.1 + 0.3 / 3,  # a leaf has no descendant
+    }
+    assert {text: made[text] / 3000 for text in expected} == pytest.approx(expected, rel=0.22)
+    assert not made.keys() & {str(original), "x", "new", "sub(y, y)", "sub(g(g(g(new))), y)"}
+
+
+def test_a_typed_root_may_give_way_to_any_node_of_the_sets_type():
+    pset = gp.PrimitiveSetTyped("main", [int], int)
+    pset.addPrimitive(operator.not_, [int], bool)
+    pset.addPrimitive(operator.neg, [int], int)
+    assert "neg(ARG0)" in {str(mutRegrow(tree("not_(ARG0)", pset), pset, 1)[0]) for _ in range(40)}
+
+
+def test_regrowing_takes_a_height_of_0_but_no_less():
+    assert len(mutRegrow(tree("x"), MIXED, height=0)[0]) == 1
+    with pytest.raises(ValueError, match="height of 0 or more"):
+        mutRegrow(tree("x"), MIXED, height=-1)
+
+
+def test_plain_constants_are_replaced_and_never_nudged():
+    nodes = [MIXED.mapping["sin"], gp.Terminal(2.0, False, object)]
+    mutants = [mutBlend(gp.PrimitiveTree(nodes), other_set())[0] for _ in range(300)]
+    assert {node.value for mutant in mutants for node in mutant if not node.arity} == {2.0, "new"}
 
 
 @pytest.mark.parametrize("mutate", [mutRegrow, mutBlend])
@@ -67,12 +124,3 @@ def test_a_type_that_can_never_end_is_named():
     pset.addPrimitive(sorted, [list], list)
     with pytest.raises(ValueError, match="terminal of that type"):
         grow(pset, list, 2)
-
-
-def test_blend_mostly_puts_a_new_function_above_a_node():
-    # Six edits in ten, at the root for one in four. No other edit keeps the whole tree as a branch.
-    text = "sin(cos(sin(x)))"
-    mutants = [mutBlend(tree(text), MIXED)[0] for _ in range(2000)]
-    above = [m for m in mutants if text in str(m)[1:] and m[0].name not in ("sin", "cos")]
-    assert len(above) / 2000 == pytest.approx(0.6 / 4 * 9 / 11, abs=0.025)
-    assert {mutant[0].name for mutant in above} == {"add", "sub", "mul", "choose"}

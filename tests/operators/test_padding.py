@@ -2,7 +2,7 @@ import pickle
 import random
 
 import pytest
-from deap import gp
+from deap import creator, gp
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,16 +10,12 @@ from deap_gpso import common_region, pad_pset, unpad
 from deap_gpso.problems import SantaFeAnt, Sextic
 from tests.support import MIXED, TYPED, is_sound, mixed_pset, random_tree, tree
 
-PADDED = {
-    "mixed": (MIXED, pad_pset(MIXED), (0.3, -2, 5)),
-    "typed": (TYPED, pad_pset(TYPED), (0.3, 2)),
-}
 
-
-@given(st.integers(), st.sampled_from(list(PADDED)))
-def test_an_unpadded_tree_has_the_same_outputs(seed, name):
+@given(st.integers(), st.sampled_from([(MIXED, (0.3, -2, 5)), (TYPED, (0.3, 2))]))
+def test_an_unpadded_tree_has_the_same_outputs(seed, case):
     random.seed(seed)
-    plain, padded, inputs = PADDED[name]
+    plain, inputs = case
+    padded = pad_pset(plain)
     original = random_tree(padded, 0, 3)
     text = str(original)
     assert is_sound(unpad(original), plain)
@@ -52,3 +48,23 @@ def test_the_built_in_problems_score_padded_trees(problem):
     for _ in range(50):
         original = random_tree(padded, 1, 3)
         assert problem.evaluate(original) == problem.evaluate(unpad(original))
+
+
+def test_an_unpadded_copy_has_its_own_fitness():
+    original = creator.Minimal(tree("first(x, y, z)", pad_pset(MIXED)))
+    original.fitness.values = (1,)
+    plain = unpad(original)
+    del original.fitness.values
+    assert plain.fitness.values == (1,)
+
+
+def test_spare_arguments_take_the_functions_type_if_it_has_terminals():
+    padded = pad_pset(TYPED).mapping
+    assert padded["sub"].args == [int, int, int]
+    assert padded["pair"].args == [float, float, float]  # list has none
+
+
+def test_the_pass_through_counts_as_a_function_and_an_empty_set_is_refused():
+    assert pad_pset(MIXED).terminalRatio == 4 / (4 + 6 + 1)
+    with pytest.raises(ValueError, match="functions and terminals"):
+        pad_pset(gp.PrimitiveSet("bare", 1))

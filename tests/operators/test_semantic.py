@@ -184,3 +184,25 @@ def test_sets_that_cannot_work_are_refused():
     pset.addPrimitive(max, 2, name="gs_add")
     with pytest.raises(ValueError, match="'gs_add' is reserved"):
         semantic_primitives(pset)
+
+
+@pytest.mark.parametrize("vary", [mutGeometricSemantic, mutMix, cxGeometricSemantic])
+def test_random_trees_come_from_the_set_that_is_given(vary):
+    pset, other = misleading_set(), gp.PrimitiveSet("other", 1, prefix="other")
+    parents = [gp.PrimitiveTree(grow(pset)) for _ in range(1 + (vary is cxGeometricSemantic))]
+    options = {"gsgp_share": 1} if vary is mutMix else {}
+    leaf = partial(gp.genFull, min_=0, max_=0)
+    child = vary(*parents, leaf, other, ops=semantic_primitives(pset), **options)[0]
+    assert "gs_logistic(other0)" in str(child)
+    assert "gs_sub(" in str(child)  # saved trees hold these names
+
+
+def test_a_noisy_terminal_in_the_mask_may_give_way_to_a_drawn_constant():
+    pset = gp.PrimitiveSet("main", 0)
+    pset.addTerminal(random.random, name="R")
+    pset.addEphemeralConstant("seven", partial(int, 7))
+    pset.noisy_terminals = {"R"}
+    noise = [pset.mapping["R"]]
+    parents = gp.PrimitiveTree(noise), gp.PrimitiveTree(noise)
+    child, _ = cxGeometricSemantic(*parents, lambda **_: noise, ops=semantic_primitives(pset))
+    assert str(child).count("gs_logistic(7)") == 2
