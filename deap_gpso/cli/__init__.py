@@ -5,8 +5,8 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from importlib.metadata import version
-from typing import Any
 
 from deap_gpso.cli import fit, paper_problems, predict, reproduce, vector_field
 from deap_gpso.cli.run import INTERRUPTED
@@ -29,9 +29,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # users' names must survive a redirection
+    note = cache(lambda text: print(f"deap-gpso: note: {text}", file=sys.stderr))  # each once
     try:
-        with warnings.catch_warnings(action="default", category=UserWarning):
-            warnings.showwarning = _print_note
+        with warnings.catch_warnings(action="always", category=UserWarning):
+            warnings.showwarning = lambda message, *_, **__: note(str(message))
             status: int = args.command(args)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
@@ -40,7 +41,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"deap-gpso: error: {error}", file=sys.stderr)
         return 2
     return status
-
-
-def _print_note(message: Any, *details: Any, **more: Any) -> None:
-    print(f"deap-gpso: note: {message}", file=sys.stderr)

@@ -51,7 +51,7 @@ def _fit(args: argparse.Namespace) -> int:
     if args.plot:
         check_picture(args.plot)
     check_output(args.save, args.table, args.plot)
-    rows = fit_data.usable_rows(open_table(args), args)
+    rows = fit_data.usable_rows(open_table(args, args.target), args)
     training, held_out = fit_data.split(rows, args.holdout, args.seed)
     options = given(args, "max_evaluations", "max_time", "max_size", "n_jobs", "loss", "start")
     if args.functions:

@@ -89,7 +89,10 @@ def _input(table: pd.DataFrame, name: str, is_category: bool) -> pd.Series:
         column = labels_of(column).astype("category")
         levels_of(column)
     else:
-        column = _numbers(table, name)
+        try:
+            column = _numbers(table, name)
+        except ValueError as error:
+            raise ValueError(f"{error} Or pass the column to --category or --ignore.") from None
         if _IDENTIFIER.fullmatch(name) and column.is_unique and (column % 1 == 0).all():
             raise UnusableColumnError(f"Column {name!r} looks like identifiers of the rows.")
     if column.isna().mean() > 0.5:

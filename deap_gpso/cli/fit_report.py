@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from tabulate import tabulate
 
 from deap_gpso.cli.fit_data import Rows
@@ -19,7 +19,7 @@ _JSON_DIGITS = 15
 
 def summary(model: SwarmRegressor, training: Rows, held_out: Rows) -> dict[str, Any]:
     """Return the result as plain data. An error is None where there is no row to measure it on."""
-    linear = make_pipeline(StandardScaler(), LinearRegression())
+    linear = make_pipeline(MaxAbsScaler(), StandardScaler(), LinearRegression())  # squares overflow
     linear.fit(_dummies(training.X), training.y, linearregression__sample_weight=training.weights)
 
     def errors(predict: Any) -> dict[str, float | None]:

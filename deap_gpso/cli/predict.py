@@ -28,7 +28,9 @@ def _predict(args: argparse.Namespace) -> int:
     from deap_gpso.estimator import SwarmRegressor
 
     check_output(args.output, args.table, args.model)
-    model, table = SwarmRegressor.load(args.model), open_table(args)
+    model = SwarmRegressor.load(args.model)
+    numeric = [each.name for each in model.formula_.inputs if each.level is None]
+    table = open_table(args, next(iter(numeric), None))
     name = f"predicted_{model.target_name_ or 'y'}"
     while name in table.columns:
         name += "_"
@@ -72,9 +74,8 @@ def _as_csv(table: Any) -> str:
     from deap_gpso.tables.numbers import is_number
 
     def inert(cell: Any) -> Any:
-        if isinstance(cell, float):
-            return repr(cell).removesuffix(".0")
-        return cell if is_number(cell) and "inf" not in cell else _FORMULA_START.sub(r"\1'", cell)
+        text = repr(cell).removesuffix(".0") if isinstance(cell, float) else cell
+        return text if is_number(text) and text[-1].isdigit() else _FORMULA_START.sub(r"\1'", text)
 
     cells = table.astype(object).map(inert, na_action="ignore").rename(columns=inert)
     return str(cells.to_csv(index=False, lineterminator="\n"))

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from deap_gpso.cli.options import given
 from deap_gpso.files import check_writable
 
 _LINES_SHOWN = 10
@@ -19,11 +20,11 @@ def add_table(parser: argparse.ArgumentParser) -> None:
     add("--sheet", help="of a workbook; default: the largest")
 
 
-def open_table(args: argparse.Namespace) -> Any:
-    """Return the command's table as a data frame."""
+def open_table(args: argparse.Namespace, naming: str | None) -> Any:
+    """Return the command's table, which should have the column `naming`, as a data frame."""
     from deap_gpso.tables import read_table
 
-    return read_table(args.table, decimal=args.decimal, encoding=args.encoding, sheet=args.sheet)
+    return read_table(args.table, **given(args, "decimal", "encoding", "sheet"), naming=naming)
 
 
 def check_output(path: Path | None, *others: Path | None) -> None:

@@ -13,6 +13,7 @@ from deap_gpso.tables.columns import loosely
 from deap_gpso.tables.numbers import is_missing, is_number
 
 MAX_LEVELS = 64
+_MOST_AMOUNTS = 8  # a few doses such as "5 mg" are categories; more are numbers with a unit
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, pd.Period)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -39,6 +40,7 @@ def levels_of(column: pd.Series) -> tuple[str, ...] | None:
     cells = column.dropna()
     counts = labels_of(cells).value_counts()
     declared = isinstance(column.dtype, pd.CategoricalDtype)
+    most = MAX_LEVELS if declared else min(MAX_LEVELS, max(3, len(cells) / 2))
 
     def mostly(test: Any) -> bool:
         known = counts[[not is_missing(label) for label in counts.index]]
@@ -47,14 +49,14 @@ def levels_of(column: pd.Series) -> tuple[str, ...] | None:
     if not declared:
         if cells.empty or mostly(is_number) or not any(map(_is_text_or_time, cells)):
             return None
+        if len(counts) > min(most, _MOST_AMOUNTS) and mostly(_WITH_UNIT.fullmatch):
+            return None
         if isinstance(cells.iloc[0], _TIMES) or mostly(_DATE.fullmatch):
             raise UnusableColumnError(
                 f"Column {column.name!r} holds dates or times, such as {counts.index[0]!r:.40}. "
                 "To use them, turn them into numbers, such as days since the first."
             )
-    if len(counts) > (MAX_LEVELS if declared else min(MAX_LEVELS, max(3, len(cells) / 2))):
-        if not declared and mostly(_WITH_UNIT.fullmatch):
-            return None
+    if len(counts) > most:
         raise UnusableColumnError(
             f"Column {column.name!r} looks like identifiers or free text: it has {len(counts):,} "
             f"different values in {len(cells):,} rows. Categories repeat, and number "

@@ -53,7 +53,8 @@ def _decode(data: bytes, encoding: str | None) -> str:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(
             f"Line {line} is not {error.encoding.upper()} text. Save the file as CSV UTF-8, or "
-            "name its encoding: Excel in western Europe and the Americas writes cp1252."
+            "name its encoding. Excel in western Europe and the Americas writes cp1252, for which "
+            "fit and predict take --encoding cp1252."
         ) from None
 
 

@@ -69,6 +69,7 @@ def _customary_mark(column: pd.Series, separator: str) -> str:
         if _OTHER_MARK[mark] in cell and not is_missing(cell):
             raise ValueError(
                 f"In line {line}, {cell} in column {column.name!r} may have decimals or thousands. "
-                "Name the decimal mark, or save the numbers without thousands separators."
+                "Save the numbers without thousands separators, or name the decimal mark: fit and "
+                "predict take --decimal . or --decimal ,"
             )
     return mark

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from deap_gpso.tables.cells import SAMPLE_LINES, read_cells
+from deap_gpso.tables.columns import loosely
 from deap_gpso.tables.numbers import is_missing, is_number, with_numbers
 
 UNNAMED = "(unnamed)"  # the first column, where pandas and R write their row labels
@@ -20,6 +21,7 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    naming: str | None = None,
 ) -> pd.DataFrame:
     """Read a CSV, TSV or xlsx file of up to 100 MB and 20 million cells.
 
@@ -28,6 +30,7 @@ def read_table(
         decimal: "." or ",", for a file whose numbers all look like 1,234.
         encoding: That of a text file which is not UTF-8 and has no byte-order mark.
         sheet: The name of a workbook's sheet; by default the largest.
+        naming: A column that you expect. It tells the names from a title with as many parts.
 
     Returns:
         Columns of floats or of text, with NaN for an empty cell. The index is the line number.
@@ -43,14 +46,14 @@ def read_table(
         cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
         if len(cells) < 2:
             raise ValueError("It has no rows of data.")
-        header = _header_line(cells.head(SAMPLE_LINES))
+        header = _header_line(cells.head(SAMPLE_LINES), naming)
         body = _without_footer(cells.loc[header + 1 :])
         return with_numbers(_named(body, cells.loc[header]), separator, decimal)
     except ValueError as error:
         raise ValueError(f"Cannot read {path}. {error}") from None
 
 
-def _header_line(top: pd.DataFrame) -> int:
+def _header_line(top: pd.DataFrame, naming: str | None) -> int:
     """Return the line that names the columns. Titles and export details name too few of them."""
     filled, numbers = top != "", top.map(is_number)
     lower = top.index[len(top) // 2 :]
@@ -58,6 +61,8 @@ def _header_line(top: pd.DataFrame) -> int:
     used.iloc[0] &= used.sum() == 1
     numeric = numbers.loc[lower].mean() > 0.5
     full = top.index[filled.loc[:, used].all(axis=1)]
+    if naming and (named := top.loc[full].map(loosely).eq(loosely(naming)).any(axis=1)).any():
+        return int(named.idxmax())
     if full.empty or (numeric.any() and numbers.loc[full[0], numeric].all()):
         raise ValueError(
             f"Expected a name for each column above line {[*full, top.index[0]][0]}. Add the "

@@ -65,6 +65,11 @@ def test_whatever_is_left_out_is_reported(capsys):
         assert note in err
 
 
+def test_a_note_is_given_once(capsys):
+    RODS.replace({"wood": {"elm": "Oak"}}).to_csv("rods.csv", index=False)
+    assert run(capsys, *FIT, "--evaluations", "100").err.count("'Oak' and 'oak'") == 1
+
+
 def test_weights_and_numbered_categories(capsys):
     table = RODS.assign(wood=RODS["wood"].map({"oak": 3, "elm": 8}), trust=1)
     table.loc[:4, ["load", "trust"]] = [1000, 0]

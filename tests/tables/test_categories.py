@@ -13,7 +13,8 @@ from deap_gpso.tables.categories import UnusableColumnError, levels_of
         (pd.Categorical([4.0, 6.0, 4.0], categories=[4.0, 6.0, 8.0]), ("4", "6")),
         (pd.Series([True, False], dtype=object), None),
         (pd.Series(["1.5", "2", "about 3"]), None),
-        (pd.Series([f"{length} m" for length in range(9)]), None),
+        (pd.Series([f"{length} m" for length in range(5)]), None),
+        (pd.Series([f"{share % 20}%" for share in range(100)]), None),
     ],
 )
 def test_a_column_has_categories_unless_it_is_meant_as_numbers(column, levels):

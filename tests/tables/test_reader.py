@@ -70,6 +70,7 @@ def test_the_largest_sheet_of_a_workbook_is_read(tmp_path):
         ("x;y\n1.234;1\n5.678;2\n", {"decimal": ","}, [1234, 5678]),
         ("x\n1,5\n2,25\n", {}, [1.5, 2.25]),
         ("Made by,me\nOn,Monday\n\nx,y\n1,2\n3,4\n5,6\n7,8\n", {}, [1, 3, 5, 7]),
+        ("Rods, March\nx,y\n1,2\n3,4\n", {"naming": "Y"}, [1, 3]),
         (",x\n0,7\n1,8\n", {}, [7, 8]),
         ("x,y\n01,1\n12,2\n", {}, [1, 12]),
         ("x,é\n1,1\n2,2\n".encode("cp1252"), {"encoding": "cp1252"}, [1, 2]),
