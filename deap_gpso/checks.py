@@ -1,6 +1,7 @@
 """Checks of what a user hands to an algorithm, made before any evaluation is spent."""
 
 import inspect
+import re
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Real
@@ -9,6 +10,7 @@ from typing import Any
 from deap import base
 
 from deap_gpso.randomness import random_state_kept
+from deap_gpso.scoring import is_scored
 from deap_gpso.trees.geometry import Individual, trees_of
 
 _LINES = {
@@ -20,15 +22,7 @@ _LINES = {
     "individual": 'toolbox.register("individual", tools.initIterate, creator.Individual, '
     "toolbox.expr)",
 }
-_FOREST_LINES = """
-    def mutate_one_tree(individual):
-        index = random.randrange(len(individual))
-        (individual[index],) = gp.mutUniform(individual[index], toolbox.expr, psets[index])
-        return (individual,)
-
-    toolbox.register("mutate", mutate_one_tree)
-or:
-    toolbox.register("mutate", deap_gpso.mutBlend, pset=psets)"""
+_MISFIT = re.compile("unexpected keyword argument|positional argument|keyword-only argument")
 
 
 def require(toolbox: base.Toolbox, *names: str) -> None:
@@ -56,30 +50,23 @@ def check_population(population: list[Individual]) -> None:
         )
 
 
-def check_mate(toolbox: base.Toolbox, sample: Individual) -> None:
+def check_mate(toolbox: base.Toolbox) -> None:
     """Check that `toolbox.mate` takes two individuals and a `weight`."""
     require(toolbox, "mate")
-    try:
-        if not _surely_takes(toolbox.mate, sample, sample, weight=0.5):
-            _rehearse(toolbox, toolbox.mate, sample, sample, weight=0.5)
-    except TypeError as error:
+    if error := _misfit(toolbox.mate, 2, weight=0.5):
         raise TypeError(
             f"A swarm calls toolbox.mate(ind1, ind2, weight=...), which yours does not fit "
             f"({error}). Write, before any toolbox.decorate: {_LINES['mate']}"
         ) from error
 
 
-def check_mutate(toolbox: base.Toolbox, sample: Individual) -> None:
-    """Check that `toolbox.mutate` takes one whole individual."""
+def check_mutate(toolbox: base.Toolbox, advice: str | None) -> None:
+    """Check that `toolbox.mutate` takes one argument."""
     require(toolbox, "mutate")
-    is_forest = trees_of(sample)[0] is not sample
-    try:
-        if is_forest or not _surely_takes(toolbox.mutate, sample):
-            _rehearse(toolbox, toolbox.mutate, sample)
-    except (TypeError, AttributeError) as error:
+    if error := _misfit(toolbox.mutate, 1):
         raise TypeError(
-            f"A swarm calls toolbox.mutate(individual) on a whole individual, which yours does "
-            f"not fit ({error}). Write: {_FOREST_LINES if is_forest else _LINES['mutate']}"
+            f"A swarm calls toolbox.mutate(individual), which yours does not fit ({error}). "
+            f"Write, {advice or 'for example: ' + _LINES['mutate']}"
         ) from error
 
 
@@ -93,7 +80,7 @@ def check_evaluated(evaluated: list[Individual], asked: int) -> None:
             "Hand back all of them, in order."
         )
     for index, individual in enumerate(evaluated):
-        if not (hasattr(individual, "fitness") and individual.fitness.valid):
+        if not (hasattr(individual, "fitness") and is_scored(individual)):
             raise ValueError(
                 f"Expected scored individuals, but number {index} has no fitness. First set: "
                 "tree.fitness.values = toolbox.evaluate(tree)"
@@ -142,8 +129,25 @@ def _surely_takes(operator: Callable[..., Any], *arguments: Any, **options: Any)
     return not any(parameter.kind in hidden for parameter in signature.parameters.values())
 
 
-def _rehearse(
-    toolbox: base.Toolbox, operator: Callable[..., Any], *individuals: Individual, **options: Any
-) -> None:
-    with random_state_kept():
-        operator(*map(toolbox.clone, individuals), **options)
+class _Untouchable(BaseException):
+    """Stands for an individual in a trial call, and ends the call as soon as it is used."""
+
+    def __deepcopy__(self, memo: Any) -> "_Untouchable":
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        raise self
+
+
+def _misfit(operator: Callable[..., Any], count: int, **options: Any) -> TypeError | None:
+    """Return the error of a call that does not fit. No decorator gets a result to record."""
+    individuals = [_Untouchable() for _ in range(count)]
+    if _surely_takes(operator, *individuals, **options):
+        return None
+    try:
+        with random_state_kept():
+            operator(*individuals, **options)
+    except (_Untouchable, Exception) as error:
+        if isinstance(error, TypeError) and _MISFIT.search(str(error)):
+            return error
+    return None

@@ -4,10 +4,13 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from deap import base
 
 from deap_gpso.trees.geometry import Individual
 from deap_gpso.trees.text import tree_text
+
+_COMPARISONS = "__lt__", "__le__", "__gt__", "__ge__"
 
 
 class _NamingTheTree:
@@ -26,12 +29,14 @@ class _NamingTheTree:
 
 def score(individuals: Sequence[Individual], toolbox: base.Toolbox) -> int:
     """Give a fitness to the individuals that lack one, in one `map` call, and count them."""
-    unscored = [individual for individual in individuals if not individual.fitness.valid]
+    unscored = [individual for individual in individuals if not is_scored(individual)]
     results = toolbox.map(_NamingTheTree(toolbox.evaluate), unscored)
     for individual, values in zip(unscored, results, strict=True):
         try:
             individual.fitness.values = values
         except (TypeError, AssertionError) as error:
+            if is_scored(individual):  # evaluate has marked it as violating a constraint
+                continue
             raise TypeError(
                 f"Expected evaluate to return a tuple of {len(individual.fitness.weights)} "
                 f"number(s), one for each fitness weight, got {values!r:.80}. A single value "
@@ -40,11 +45,34 @@ def score(individuals: Sequence[Individual], toolbox: base.Toolbox) -> int:
     return len(unscored)
 
 
+def is_scored(individual: Individual) -> bool:
+    """Tell whether an individual has fitness values, or violates a `ConstrainedFitness`."""
+    fitness = individual.fitness
+    if fitness.valid:
+        return True
+    violations = getattr(fitness, "constraint_violation", None)
+    return violations is not None and bool(sum(violations) > 0)
+
+
+def plain_numbers(fitness: base.Fitness) -> None:
+    """Turn fitness values that are arrays of one element, which DEAP accepts, into numbers."""
+    values = fitness.wvalues
+    if np.ndarray in map(type, values[:8]):  # thousands of cases are all of one kind
+        fitness.wvalues = tuple(np.asarray(value).item() for value in values)
+
+
+def same_values(first: Sequence[Any], second: Sequence[Any]) -> bool:
+    """Tell whether two scores differ by no more than rounding, as a parallel sum's may."""
+    if first == second or len(first) != len(second):
+        return len(first) == len(second)
+    return bool(np.allclose(np.array(first, float), np.array(second, float), 1e-9, 0, True))
+
+
 def rank(individual: Individual, key: Callable[[Individual], Any] | None = None) -> tuple[Any, ...]:
-    """Return a value that is larger for better individuals. NaN gives (), below all others."""
+    """Return a value that is larger for better individuals, and () for NaN or a violation."""
     fitness = individual.fitness
     total = sum(fitness.wvalues)  # quicker than a loop over thousands of cases
-    if total != total and any(value != value for value in fitness.wvalues):
+    if not fitness.wvalues or (total != total and any(v != v for v in fitness.wvalues)):
         return ()
     if key is not None:
         value = key(individual)
@@ -55,7 +83,7 @@ def rank(individual: Individual, key: Callable[[Individual], Any] | None = None)
 @lru_cache(maxsize=16)
 def _compares_as_deap(kind: Any) -> bool:
     """DEAP's own comparison is that of the weighted values, and those compare at C speed."""
-    return kind.__lt__ is base.Fitness.__lt__ and kind.__gt__ is base.Fitness.__gt__
+    return all(getattr(kind, name) is getattr(base.Fitness, name) for name in _COMPARISONS)
 
 
 def admit(halloffame: Any, individuals: Sequence[Individual]) -> None:

@@ -48,16 +48,18 @@ def eaGPSO(
         [60, 60, 60, 60]
 
     Args:
-        population: Trees, or lists of trees. The list ends up holding the personal bests.
+        population: Trees, or lists of trees. The list ends up holding the bests, in order, so
+            `population[0]` is the answer.
         toolbox: Gives `evaluate`, `map`, `clone`, `mutate`, and a `mate` that takes `weight`.
         ngen: The number of generations. It may be left out if something else ends the run.
         *misplaced: Nothing: `eaSimple`'s positional arguments get an error that shows the fix.
-        stats: DEAP statistics, which describe the personal bests.
-        halloffame: Sees every tree that scored, except those that scored NaN.
+        stats: DEAP statistics, which describe the answer and the bests of the particles in the air.
+        halloffame: Sees every tree that scored, except those that scored NaN. Under noise or
+            change it holds the best of the population.
         verbose: Print the logbook as it grows.
         progress: Show a progress bar in a terminal or notebook.
         callback: Called as `callback(swarm, logbook)` after each generation. A true result
-            ends the run.
+            ends the run. If it changes the task, it should delete the population's fitness values.
         max_evaluations: The budget, the initial population included. It is kept exactly.
         max_time: Seconds of this call after which no new move starts.
         target: A fitness at which to stop: the first value, or a tuple of the first few.
@@ -72,20 +74,27 @@ def eaGPSO(
     if all(limit is None for limit in (ngen, max_evaluations, max_time, target, callback)):
         raise TypeError("Nothing would end this run. Pass ngen, max_evaluations or max_time.")
     checks.check_callable(callback=callback)
+    file = Checkpoint(checkpoint) if isinstance(checkpoint, str | PathLike) else checkpoint
+    if file and options.get("guidance", "auto") == "auto" and file.was_ranked:
+        options["guidance"] = "ranked"
     swarm = Swarm(population, toolbox, halloffame=halloffame, **options)
     checks.require(toolbox, "evaluate", "map")
-    budget = Budget(population, ngen, max_evaluations, max_time, target)
+    budget = Budget(swarm, ngen, max_evaluations, max_time, target)
     log = Log(stats, verbose)
+    if verbose and len(population[0].fitness.weights) > 1:
+        print(f"guidance: {swarm.settings['guidance']}")
 
-    with Run(swarm, toolbox, budget, log, checkpoint, pset, progress) as run:
+    watched = callback is not None
+    with Run(
+        swarm, toolbox, budget, log, file, pset=pset, progress=progress, has_callback=watched
+    ) as run:
         for _ in run.generations():
             for limit in run.moves():
-                trees = swarm.generate(limit)
-                run.score(trees)
-                swarm.update(trees)
+                run.score(swarm.generate(limit))
             run.record()
             if callback and callback(swarm, log.logbook):
                 break
+        run.finish()
     return population, log.logbook
 
 

@@ -23,8 +23,8 @@ from deap_gpso.experiments.meter import Meter, RunOver, plain_values
 from deap_gpso.experiments.methods import POPULATION, ROOMY_HEIGHT, gp_toolbox
 from deap_gpso.problems.base import Problem
 from deap_gpso.randomness import python_generator
+from deap_gpso.swarm.limits import Limits
 from deap_gpso.swarm.move import Move
-from deap_gpso.swarm.settings import Limits
 from deap_gpso.trees.geometry import Individual, replace_nodes, trees_of
 from deap_gpso.trees.identity import fingerprint
 from deap_gpso.trees.layout import genome_of

@@ -69,6 +69,7 @@ def combine_individuals(
     child = clone(parents[steps[0][0]])
     for index, pull in steps[1:]:
         before = [list(tree) for tree in trees_of(child)]
+        attributes = dict(getattr(child, "__dict__", ()))  # such as the index of a `tools.History`
         partner = clone(parents[index])
         recipient, donor, weight = _draw_roles(child, partner, pull, rng)
         result = first_returned(mate(recipient, donor, weight=weight), "mate", "ind1, ind2")
@@ -77,6 +78,7 @@ def combine_individuals(
         if copied and all(map(same_nodes, trees_of(result), trees_of(parents[index]))):
             for tree, nodes in zip(trees_of(child), before, strict=True):
                 replace_nodes(tree, nodes)
+            getattr(child, "__dict__", {}).update(attributes)
         else:
             child = result
     if hasattr(child, "fitness"):

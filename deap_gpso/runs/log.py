@@ -18,12 +18,14 @@ class Log:
         self.logbook = tools.Logbook()
         self.logbook.header = ["gen", "nevals", *(stats.fields if stats else [])]
 
-    def record(self, population: Sequence[Individual], nevals: int) -> None:
+    def record(self, population: Sequence[Individual], nevals: int, quiet: bool = False) -> None:
         """Add the next generation."""
         figures = self.stats.compile(population) if self.stats else {}
         self.logbook.record(gen=len(self.logbook), nevals=nevals, **figures)
         if self.verbose:
-            self.write(self.logbook.stream)
+            line = self.logbook.stream
+            if not quiet:
+                self.write(line)
 
     def withdraw(self) -> Any:
         """Take back the last record, so that its generation can go on."""

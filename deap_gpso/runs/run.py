@@ -1,18 +1,20 @@
-"""One call of `eaGPSO`: its generations, its progress, resuming, and rolling back."""
+"""One call of `eaGPSO`: its generations, how it ends, and rolling back after an exception."""
 
 from collections.abc import Iterator
-from os import PathLike
+from contextlib import ExitStack
 from typing import Any, Self
 
 from deap import base
 
-from deap_gpso.randomness import set_random_state
+from deap_gpso.randomness import random_state_kept
 from deap_gpso.runs.budget import Budget
 from deap_gpso.runs.checkpoint import Checkpoint
 from deap_gpso.runs.checkpoint.state import Snapshot
 from deap_gpso.runs.log import Log
 from deap_gpso.runs.progress import progress_bar
-from deap_gpso.scoring import admit, score
+from deap_gpso.runs.resuming import resume
+from deap_gpso.runs.signals import terminate_as_interrupt
+from deap_gpso.scoring import score
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual
 
@@ -26,73 +28,119 @@ class Run:
         toolbox: base.Toolbox,
         budget: Budget,
         log: Log,
-        checkpoint: str | PathLike[str] | Checkpoint | None,
+        file: Checkpoint | None,
+        *,
         pset: Any,
         progress: bool,
+        has_callback: bool,
     ) -> None:
         self._swarm, self._toolbox, self._budget, self._log = swarm, toolbox, budget, log
-        is_path = not (checkpoint is None or isinstance(checkpoint, Checkpoint))
-        self._file: Any = Checkpoint(checkpoint) if is_path else checkpoint  # type: ignore[arg-type]
-        self._pset, self._progress = pset, progress
+        self._file, self._pset, self._progress = file, pset, progress
+        self._has_callback = has_callback
         self._finished: Snapshot | None = None
-        self._nevals: Any = None  # of this generation; None until one begins
+        self._unsaved = self._confirmed = self._outdated = False
+        self._counted = 0  # the evaluations that the logbook holds
 
     def __enter__(self) -> Self:
         swarm, log = self._swarm, self._log
-        if self._file and (saved := self._file.open(swarm, self._toolbox, self._pset, log.stats)):
-            saved.restore(swarm, log.logbook)
-            set_random_state(saved.random_state)
-            if not saved.halloffame:
-                admit(swarm.halloffame, swarm.population)
-            self._finished = Snapshot.take(swarm, log.logbook)
-            self._budget.watch(swarm.population)
-        total = self._budget.total
-        self._bar = progress_bar(total, "eval", show=self._progress, done=swarm.evaluations)
-        log.write = self._bar.write
+        with ExitStack() as stack:
+            if file := self._file:
+                stack.enter_context(terminate_as_interrupt())
+                stack.enter_context(file.locked())
+                if saved := file.open(swarm, self._toolbox, self._pset, log.stats):
+                    self._outdated = resume(
+                        file, saved, swarm, self._toolbox, log.logbook, self._has_callback
+                    )
+            self._counted, self._rescored = swarm.evaluations, swarm.rescoring.count
+            if log.logbook:
+                self._note_generation()
+            bar = progress_bar(self._budget.total, "eval", show=self._progress, done=self._counted)
+            self._bar = stack.enter_context(bar)
+            log.write = self._bar.write
+            self._resources = stack.pop_all()
         return self
 
     def __exit__(self, _kind: Any, error: BaseException | None, _traceback: Any) -> None:
-        self._bar.close()
-        if error is None:
-            if self._file and self._nevals is not None:
-                self._file.save(Snapshot.take(self._swarm, self._log.logbook))
-        elif self._finished:
-            self._finished.restore(self._swarm, self._log.logbook)
-            if self._file:
-                self._file.save_despite(error, self._finished)
+        with self._resources:
+            if error is None:
+                return
+            snapshot = self._finished
+            if snapshot:
+                snapshot.restore(self._swarm, self._log.logbook)
+            elif isinstance(error, KeyboardInterrupt):  # keep the scores that generation 0 has
+                snapshot, self._unsaved = Snapshot.take(self._swarm, self._log.logbook), True
+            if self._file and snapshot and self._unsaved:
+                self._file.save_despite(error, snapshot)
 
     def generations(self) -> Iterator[None]:
         """Yield once for each generation that the budget allows."""
-        logbook = self._log.logbook
-        while not (logbook and self._budget.reached(self._swarm)):
-            # A limit may have cut the last generation of a resumed run short.
-            cut_short = len(logbook) > 1 and self._has_room(logbook[-1]["nevals"])
-            if len(logbook) - cut_short > self._budget.last_gen:
+        swarm, budget, logbook = self._swarm, self._budget, self._log.logbook
+        while True:
+            if logbook and budget.on_target:
+                self.finish()  # a lucky score must not end the run
+            # A limit may have cut the last generation short.
+            reopen = bool(logbook) and swarm.mid_generation
+            if logbook and (budget.reached or len(logbook) - reopen > budget.last_gen):
                 return
-            self._nevals = self._log.withdraw()["nevals"] if cut_short else 0
+            if reopen:
+                self._counted -= self._log.withdraw()["nevals"]
+            self._confirmed = False
             yield
-            self._finished = Snapshot.take(self._swarm, logbook)  # a callback may have drawn
-            if self._file:
-                self._file.save_if_due(self._finished)
+            self._note_generation()  # the callback may have drawn numbers, or changed the task
+            if self._file and self._file.is_due:
+                self._save()
 
     def moves(self) -> Iterator[int | None]:
-        """Yield the evaluations left, once for each move of this generation."""
-        swarm, budget = self._swarm, self._budget
-        yield budget.evaluations_left(swarm) or None
-        while self._log.logbook and not budget.reached(swarm) and self._has_room(self._nevals):
-            yield budget.evaluations_left(swarm)
+        """Yield the most trees that may be scored, until the generation is over."""
+        yield self._budget.left or None
+        while self._swarm.mid_generation and not self._budget.reached:
+            yield self._budget.left
 
     def score(self, trees: list[Individual]) -> None:
-        """Score the trees that have no fitness, and count them."""
-        spent = score(trees, self._toolbox)
-        self._nevals += spent
-        self._bar.update(spent)
+        """Score the trees that have no fitness, and hand all of them back to the swarm."""
+        self._bar.update(score(trees, self._toolbox))
+        self._swarm.observe(trees)
         self._budget.watch(trees)
 
     def record(self) -> None:
         """End a generation."""
-        self._log.record(self._swarm.population, self._nevals)
+        self._record(quiet=False)
+        self._unsaved = True
         self._finished = Snapshot.take(self._swarm, self._log.logbook)
 
-    def _has_room(self, nevals: int) -> bool:
-        return nevals + self._swarm.due <= len(self._swarm.population)
+    def finish(self) -> None:
+        """Save the run, and then make sure of its answer, so that a longer run begins the same."""
+        if self._confirmed:
+            return
+        self._confirmed = True
+        swarm, rescoring = self._swarm, self._swarm.rescoring
+        self._note_generation()
+        self._save()
+        room = min(self._budget.total - swarm.evaluations, len(swarm.population))
+        if self._outdated and rescoring.count == self._rescored:
+            rescoring.announced, room = True, len(swarm.population)
+        can_probe = self._budget.on_target or rescoring.can_afford_last_probe(swarm.evaluations)
+        points = rescoring.probe() if room > 0 and can_probe and rescoring.settled else []
+        while room > 0 and (points := points or rescoring.unsettled(int(min(room, swarm.size)))):
+            self.score(swarm.generate_again(points))
+            room, points = room - len(points), []
+        if swarm.evaluations > self._counted:
+            self._counted -= self._log.withdraw()["nevals"]
+            with random_state_kept():
+                self._record(quiet=True)
+
+    def _record(self, quiet: bool) -> None:
+        swarm = self._swarm
+        swarm.report()
+        self._log.record(swarm.leaders, swarm.evaluations - self._counted, quiet)
+        self._counted = swarm.evaluations
+
+    def _note_generation(self) -> None:
+        self._swarm.notice_deletions()
+        self._budget.watch([self._swarm.best])
+        self._finished = Snapshot.take(self._swarm, self._log.logbook)
+
+    def _save(self) -> None:
+        if self._file and self._finished and self._unsaved:
+            self._file.save(self._finished)
+            self._unsaved = False

@@ -9,16 +9,19 @@ from deap import base
 from deap_gpso import checks
 from deap_gpso.operators.convex import convex_steps
 from deap_gpso.randomness import python_generator
-from deap_gpso.scoring import admit
+from deap_gpso.scoring import is_scored, plain_numbers
 from deap_gpso.swarm.guidance.base import Guidance, Point
 from deap_gpso.swarm.guidance.choice import choose_guidance
 from deap_gpso.swarm.guidance.rescoring import Rescoring
 from deap_gpso.swarm.guidance.restarts import Restarts
+from deap_gpso.swarm.limits import Limit, Limits
+from deap_gpso.swarm.lists import MUTATE_ADVICE, check_one_set
 from deap_gpso.swarm.move import Move
+from deap_gpso.swarm.population import Population
 from deap_gpso.swarm.seen import SeenTrees
-from deap_gpso.swarm.settings import Limit, Limits, SwarmSize, resolve_swarm_size, resolve_weights
+from deap_gpso.swarm.settings import SwarmSize, resolve_swarm_size, resolve_weights
 from deap_gpso.swarm.topology import Topology, neighbourhoods
-from deap_gpso.trees.geometry import Individual
+from deap_gpso.trees.geometry import Individual, trees_of
 from deap_gpso.trees.identity import fingerprint, holds
 from deap_gpso.trees.layout import Genome, genome_of
 
@@ -50,7 +53,7 @@ class Swarm:
         180
 
     Args:
-        population: Trees, or lists of trees. The list is kept holding the personal bests.
+        population: Trees, or lists of trees. The list is kept holding the bests, the answer first.
         toolbox: Gives `clone`, `mutate`, and a `mate` that takes `weight`.
         guidance: What chooses each particle's guides: "ranked", a `Guidance`, or "auto".
         inertia: The weight of a particle's position; 0.25 by default.
@@ -61,20 +64,20 @@ class Swarm:
         topology: "lattice", "ring", "global", or a list of neighbours for each particle.
         swarm_size: How many members fly at a time, the best first: a number, "all", or "auto"
             for about 30.
-        min_height: The least height of a new tree. "auto" is 1, which rules out lone terminals,
-            unless the population has one.
-        max_height: The greatest height of a new tree, or None. "auto" is 17, or the
-            population's greatest if that is more.
-        max_size: The most nodes in a new tree, or None. "auto" is 127, or twice the
-            population's most if that is more.
+        min_height: The least height of a new tree. With "auto", a crossover makes no lone terminal.
+        max_height: The greatest height of a new tree, or None. "auto" is 17, but yields to a
+            better tree, up to what `gp.compile` can run.
+        max_size: The most nodes in a new tree, or None. "auto" is 95, but yields to a better
+            tree, and makes the smallest of equally good trees the answer.
         unique: Mutate a tree that was seen before again, up to ten times, until it is new.
             This mutates beyond `mutpb`.
         restart: When the particles stall, fly the next members from their initial trees.
-        rescore: Score a leader of ten moves' standing once more. If the score differs, the
-            fitness is noisy, and from then on leaders are judged by the mean of fresh scores.
+        rescore: Score the answer again now and then, to notice a noisy or changing fitness. From
+            then on the bests are scored again too, and the answer is chosen on fresh scores.
         key: A function of a scored individual that is larger for better ones. By default
             DEAP's `Fitness` comparison decides. NaN ranks last either way.
-        halloffame: Sees every tree that scored, except those that scored NaN.
+        halloffame: Sees every tree that scored, except those that scored NaN. Under noise or
+            change it holds the best of `population`.
         rng: A `random.Random` for the draws of the swarm and of our undecorated crossovers, in
             place of the `random` module, which all threads share.
 
@@ -107,37 +110,42 @@ class Swarm:
         rng: Random | None = None,
     ) -> None:
         checks.check_population(population)
-        weights = resolve_weights(inertia=inertia, memory=memory, sociality=sociality)
         self._mutpb, self._unique = checks.check_chance("mutpb", mutpb), unique
         checks.require(toolbox, "clone")
-        checks.check_mate(toolbox, population[0])
+        checks.check_mate(toolbox)
         if mutpb or unique:
-            checks.check_mutate(toolbox, population[0])
+            is_list = trees_of(population[0])[0] is not population[0]
+            checks.check_mutate(toolbox, MUTATE_ADVICE if is_list else None)
+            if is_list:
+                check_one_set(toolbox.mutate, population)
         checks.check_callable(key=key)
         checks.check_halloffame(halloffame)
         self.population, self.halloffame, self.key = population, halloffame, key
         name, self.guidance = choose_guidance(guidance, toolbox, population[0], key)
+        given = {"inertia": inertia, "memory": memory, "sociality": sociality}
+        weights = resolve_weights(self.guidance.weights, **given)
         self.size = resolve_swarm_size(
             swarm_size, topology, len(population), self.guidance.particles
         )
         self.evaluations = 0
         self.guidance.rng = self._rng = rng or python_generator()
         self.guidance.neighbourhoods = neighbourhoods(topology, self.size)
-        self._restarts = Restarts(self.guidance, restart)
-        self._rescoring = Rescoring(self._restarts, rescore)
+        self._moves_a_generation = len(population) // self.size
+        self._restarts = Restarts(self.guidance, restart, smallest=max_size == "auto")
+        self.rescoring = Rescoring(self._restarts, rescore, toolbox.clone, self._moves_a_generation)
+        self._population = Population(population, halloffame, toolbox.clone)
 
-        genomes = [genome_of(individual) for individual in population]
         steps = convex_steps([weights["inertia"], weights["sociality"], weights["memory"]])
-        self._limits = {"min_height": min_height, "max_height": max_height, "max_size": max_size}
-        self._move = Move(toolbox, steps, Limits.resolve(genomes, **self._limits), self._rng)
+        limits = {"min_height": min_height, "max_height": max_height, "max_size": max_size}
+        self._move = Move(toolbox, steps, Limits(**limits), self._rng)
         self._positions: list[Point] = []
-        self._waiting = list(map(Trial, population, genomes, range(len(population))))
-        self._asked = 0
-        self._already_scored = sum(individual.fitness.valid for individual in population)
+        self._waiting = [Trial(tree, genome_of(tree), 0) for tree in population]
+        self._asked = self._moves = self._slots = 0
+        self._already_scored = sum(map(is_scored, population))
         self.settings = {
             "guidance": name,
             **weights,
-            **self._limits,
+            **limits,
             "mutpb": self._mutpb,
             "topology": topology if isinstance(topology, str) else self.guidance.neighbourhoods,
             "swarm_size": self.size,
@@ -154,14 +162,26 @@ class Swarm:
 
     @property
     def best(self) -> Individual:
-        """The best tree found so far."""
+        """The answer so far."""
         self._check_started()
         return self.population[0]
 
     @property
+    def leaders(self) -> list[Individual]:
+        """The answer, and the bests of the particles in the air."""
+        found, flying = self.rescoring.found(), set(map(id, self.guidance.bests()))
+        others = [point for point in found[1:] if id(point) in flying and point.rank]
+        return [point.individual for point in [found[0], *others]]
+
+    @property
     def due(self) -> int:
-        """The number of trees that the next `generate()` gives."""
-        return len(self._waiting) or self.size
+        """The most trees that the next `generate()` gives."""
+        return len(self._waiting) or self._slots or self.size
+
+    @property
+    def mid_generation(self) -> bool:
+        """Whether more moves fit in this generation, of `len(population)` evaluations at most."""
+        return bool(self._waiting or self._slots or self._moves % self._moves_a_generation)
 
     def generate(self, limit: int | None = None) -> list[Individual]:
         """Return the trees to score: the initial population first, and then one move each time.
@@ -177,71 +197,107 @@ class Swarm:
             )
         if limit is not None:
             checks.check_count("limit", limit, 1)
-        self._waiting = self._waiting or self._plan_move()
-        trials = self._waiting[:limit] if self._positions else self._waiting
-        self._asked = len(trials)
-        return [trial.individual for trial in trials]
+        self.notice_deletions()
+        self._waiting = self._waiting or self._plan()
+        return self._ask(limit if self._positions else None)
 
     def update(self, evaluated: Sequence[Individual]) -> None:
         """Take back the trees of `generate`, in order and scored. You may have improved them."""
+        self.observe(evaluated)
+        self.report()
+
+    def observe(self, evaluated: Sequence[Individual]) -> None:
+        """Do the part of `update` that the next move needs."""
         evaluated = list(evaluated)
         checks.check_evaluated(evaluated, self._asked)
         trials, points = self._waiting[: self._asked], []
         for trial, individual in zip(trials, evaluated, strict=True):
+            plain_numbers(individual.fitness)
             genome = trial.genome if holds(individual, trial.genome) else genome_of(individual)
             points.append(Point(individual, genome, self.guidance.rank(individual)))
-        admit(self.halloffame, evaluated)
         self._waiting, self._asked = self._waiting[self._asked :], 0
         self.evaluations += len(points)
-        if not self._positions:
-            self._start(points)
+        if self._positions:
+            self._arrive(trials, points)
         else:
-            for trial, point in zip(trials, points, strict=True):
-                if isinstance(trial.origin, Point):
-                    self._rescoring.reobserve(trial.origin, point)
-                else:
-                    self._positions[trial.origin] = point
-                    self._restarts.observe(trial.origin, point)
-        self._fill_population()
+            self._start(points)
+        if self.rescoring.steady:
+            self._population.admit(points)
+
+    def report(self) -> None:
+        """Do the rest of `update`: bring `population` and the hall of fame up to date."""
+        if not self._positions:  # generation 0 was interrupted
+            self.population[:] = [trial.individual for trial in self._waiting]
+            return
+        held = self._positions + self.guidance.bests()
+        self._population.show(self.rescoring.found(), held, self.rescoring.steady)
+
+    def notice_deletions(self) -> None:
+        """Take fitness values that were deleted since the last `report` as news of a new task."""
+        self.rescoring.announced |= self._population.undo_deletions()
+
+    def generate_again(self, points: list[Point]) -> list[Individual]:
+        """Return points of `rescoring` to score outside any move, at the end of a run."""
+        self._waiting = self._again(points) + self._waiting
+        return self._ask(len(points))
 
     def state(self) -> dict[str, Any]:
         """Return all that the swarm has learnt. Later moves leave it alone."""
         return {
             "evaluations": self.evaluations,
+            "given": self._already_scored,
+            "moves": self._moves,
+            "slots": self._slots,
+            "reach": self._move.limits.reach,
             "positions": list(self._positions),
-            "waiting": [
-                (Point(tree, genome, ()), origin) for tree, genome, origin in self._waiting
-            ],
+            "waiting": [(Point(*trial[:2], rank=()), trial.origin) for trial in self._waiting],
             "seen": self._move.seen.state(),
-            "guidance": {"noisy": self._rescoring.noisy, "inner": self._restarts.state()},
+            "guidance": self.rescoring.state(),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        """Return to a `state`."""
-        self.evaluations, self._positions = state["evaluations"], list(state["positions"])
-        self._waiting = [
-            Trial(tree, genome, origin) for (tree, genome, *_), origin in state["waiting"]
-        ]
-        self._asked = 0
-        for trial in self._waiting:
-            del trial.individual.fitness.values
+        """Return to a `state`. `report` then shows it."""
+        self._population.undo_deletions()
+        self.evaluations, self._already_scored = state["evaluations"], state["given"]
+        self._moves, self._slots, self._asked = state["moves"], state["slots"], 0
+        self._move.limits.reach = state["reach"] or self._move.limits.reach
+        self._positions = list(state["positions"])
+        self._waiting = [Trial(new.individual, new.genome, old) for new, old in state["waiting"]]
         self._move.seen = SeenTrees(*state["seen"].fingerprints())
-        self._rescoring.noisy = state["guidance"]["noisy"]
-        self._restarts.restore(state["guidance"]["inner"])
-        genomes = [point.genome for point in self._restarts.queue]
-        self._move.limits = Limits.resolve(genomes, **self._limits)
-        self._fill_population()
+        if self._positions:
+            self.rescoring.restore(state["guidance"])
+            for trial in self._waiting:
+                del trial.individual.fitness.values
 
-    def _plan_move(self) -> list[Trial]:
-        """Algorithm 2 of Togelius et al. `update` and the guidance keep the bests of lines 6-7."""
-        self._positions = self._restarts.next_move() or self._positions
-        guides = self._restarts.guides()  # lines 5-8: all particles move from the same bests
-        again = self._rescoring.to_rescore(guides)
+    def _plan(self) -> list[Trial]:
+        """Fill the `size` slots of a move. Bests that are scored again take those of particles."""
+        rescoring, spare = self.rescoring, None
+        if not self._slots:
+            self._moves, self._slots = self._moves % self._moves_a_generation + 1, self.size
+            if self._moves == 1:
+                rescoring.next_generation()
+            # A callback changes the task before the first move, and a run ends after the last.
+            spare = {self._moves_a_generation: 1, 1: 0}.get(self._moves)
+            self._positions = rescoring.next_move() or self._positions
+        if urgent := rescoring.urgent(self._slots):
+            self._slots -= len(urgent)
+            return self._again(urgent)
+        guides = self.guidance.guides()
+        again = rescoring.beside(guides, self._slots, self.evaluations, spare)
+        count, self._slots = self._slots - len(again), 0
+        everyone = range(self.size)
+        particles = everyone if count == self.size else self._rng.sample(everyone, count)
+        return self._again(again) + self._move_particles(particles, guides)
+
+    def _move_particles(
+        self, particles: Sequence[int], guides: list[tuple[Point, Point]]
+    ) -> list[Trial]:
+        """Algorithm 2 of Togelius et al. `guides` are its lines 5 to 8, fixed for a move."""
         move, trials = self._move, []
-        for particle, (leader, memory) in enumerate(guides):  # line 9
-            if best := again.get(particle):
-                trials.append(Trial(move.unscored(*best[:2]), best.genome, best))
-                continue
+        if move.limits.is_soft:
+            move.limits.follow(guide.genome for pair in guides for guide in pair)
+        for particle in particles:  # line 9
+            leader, memory = guides[particle]
             child, genome = move.combine(self._positions[particle], leader, memory)  # line 10
             if self._rng.random() < self._mutpb:
                 child, genome = move.mutate(child, genome)  # line 11
@@ -250,21 +306,35 @@ class Swarm:
             trials.append(Trial(child, genome, particle))
         return trials
 
+    def _again(self, points: list[Point]) -> list[Trial]:
+        unscored = self._move.unscored
+        return [Trial(unscored(old.individual, old.genome), old.genome, old) for old in points]
+
+    def _ask(self, limit: int | None) -> list[Individual]:
+        trees = [trial.individual for trial in self._waiting[:limit]]
+        self._asked = len(trees)
+        return trees
+
     def _start(self, points: list[Point]) -> None:
         self.evaluations -= self._already_scored
-        self._move.limits = Limits.resolve([point.genome for point in points], **self._limits)
         if self._unique:
             for point in points:
                 self._move.seen.add(fingerprint(point.genome))
         self._positions = self._restarts.start(points)
 
-    def _fill_population(self) -> None:
-        """The worst scored tree stands in for NaN, which would mislead `tools.selBest`."""
-        found = self._restarts.found()
-        trees = [point.individual for point in found if point.rank or not found[0].rank]
-        missing = range(len(self.population) - len(trees))
-        trees += [self._move.toolbox.clone(trees[-1]) for _ in missing]
-        self.population[:] = trees[: len(self.population)]
+    def _arrive(self, trials: list[Trial], points: list[Point]) -> None:
+        rescoring, limits, tasks = self.rescoring, self._move.limits, self.rescoring.tasks
+        pairs = list(zip([trial.origin for trial in trials], points, strict=True))
+        if again := [(old, new) for old, new in pairs if isinstance(old, Point)]:
+            rescoring.reobserve(again)
+        if rescoring.tasks != tasks:
+            self._move.seen = SeenTrees()
+        for particle, point in pairs:
+            if isinstance(particle, int) and (
+                limits.within_reach(point.genome) or self.guidance.is_gain(point)
+            ):
+                self._positions[particle] = point
+                rescoring.observe(particle, point)
 
     def _check_started(self) -> None:
         if not self._positions:

@@ -4,10 +4,9 @@ import argparse
 from pathlib import Path
 
 import pandas as pd
-from elitist import ElitistGP
 from suite import SUITE, ExampleGP
 
-from deap_gpso.experiments import GPSO, compare, run_study, summarize
+from deap_gpso.experiments import GPSO, ElitistGP, compare, run_study, summarize
 from deap_gpso.problems import SantaFeAnt, Sextic
 
 RIVALS = {"swarm": GPSO(), "eaSimple": ExampleGP(), "elitist GP": ElitistGP()}

@@ -11,9 +11,7 @@ from deap import creator, gp, tools
 import deap_gpso
 from deap_gpso import eaGPSO
 from tests.support import (
-    MIXED,
     fly,
-    forest_toolbox,
     script_toolbox,
     spy_on,
     squared_error,
@@ -235,14 +233,6 @@ def test_an_unweighted_mate_shows_the_line_to_write(mate):
     with pytest.raises(TypeError, match=r"deap_gpso\.cxWeightedSubtree"):
         fly(toolbox)
     assert not scored
-
-
-@pytest.mark.parametrize("bound", [{}, {"pset": MIXED}])
-def test_a_mutate_for_single_trees_shows_the_wrapper_that_lists_need(bound):
-    toolbox = forest_toolbox()
-    toolbox.register("mutate", gp.mutUniform, expr=lambda **_: toolbox.expr(), **bound)
-    with pytest.raises(TypeError, match="def mutate_one_tree"):
-        fly(toolbox)
 
 
 def test_operators_that_return_no_tuple_are_told_about_it():

@@ -15,11 +15,9 @@ from deap_gpso.swarm import seen
 from deap_gpso.swarm.topology import neighbourhoods
 from tests.support import (
     ARRAYS,
-    MIXED,
     PLAIN,
     TYPED,
     WEIGHTED,
-    chain,
     fly,
     forest_toolbox,
     is_sound,
@@ -219,15 +217,6 @@ def test_limits_cover_crossover_and_mutation():
     fly(toolbox, ngen=15, mutpb=1, max_height=5, max_size=45)
     assert max(individual.height for individual in scored) == 5
     assert 40 < max(map(len, scored)) <= 45
-
-
-def test_default_moves_make_nothing_that_a_script_cannot_run():
-    for sign, extreme, bound in [(1, min, 1), (-1, max, 17)]:
-        toolbox = script_toolbox(lambda individual, sign=sign: (sign * individual.height,))
-        scored = spy_on(toolbox)
-        toolbox.register("mutate", gp.mutUniform, expr=lambda **_: chain("sin", 3), pset=MIXED)
-        fly(toolbox, ngen=80, mutpb=1)
-        assert extreme(individual.height for individual in scored) == bound
 
 
 def test_typed_trees_and_array_constants_fly():

@@ -1,9 +1,11 @@
 """When a run is saved, and whether a file belongs to it."""
 
+import glob
 import inspect
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -11,8 +13,9 @@ from typing import Any
 
 from deap import base
 
+from deap_gpso.files import check_writable
 from deap_gpso.randomness import random_state_kept, set_random_state
-from deap_gpso.runs.checkpoint.file import check_writable, read_document, write_document
+from deap_gpso.runs.checkpoint.file import read_document, write_document
 from deap_gpso.runs.checkpoint.individuals import IndividualCodec
 from deap_gpso.runs.checkpoint.state import Snapshot, decode_snapshot, encode_snapshot
 from deap_gpso.runs.checkpoint.values import CheckpointError
@@ -30,10 +33,34 @@ class Checkpoint:
     def __init__(
         self, path: str | PathLike[str], settings: Mapping[str, Any] | None = None
     ) -> None:
-        self._path = Path(path).resolve()  # so that a link, or a later chdir, does no harm
+        self.path = Path(path).resolve()  # so that a link, or a later chdir, does no harm
         self._settings = dict(settings or {})
         self._unclaimed: list[Any] = []
         self._next_save = 0.0
+
+    @property
+    def was_ranked(self) -> bool:
+        """Whether the file holds a run with the ranked guidance, as all of version 1 do."""
+        with suppress(OSError, *_DAMAGE):  # `open` reports these
+            return bool(read_document(self.path)["settings"]["guidance"] == "ranked")
+        return False
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other runs from the file, and fail now if it could not be written."""
+        from filelock import FileLock, Timeout  # `import deap_gpso` needs only deap and numpy
+
+        check_writable(self.path)
+        try:
+            held = FileLock(self.path.with_name(f".{self.path.name}.lock")).acquire(blocking=False)
+        except Timeout:
+            raise CheckpointError(
+                f"Another run is using {self.path}. Give each run a checkpoint path of its own."
+            ) from None
+        with held:
+            for draft in self.path.parent.glob(f".{glob.escape(self.path.name)}.*.partial"):
+                draft.unlink()  # of a run that was killed while it saved
+            yield
 
     def open(self, swarm: Swarm, toolbox: base.Toolbox, pset: Any, stats: Any) -> Snapshot | None:
         """Check that the run can be saved, and return the saved state if there is one."""
@@ -49,15 +76,14 @@ class Checkpoint:
         self._settings |= _settings(swarm, toolbox, psets, stats)
         for individual in swarm.population:
             self._codec.encode(individual)  # fails now, if at all, and not after generation 0
-        check_writable(self._path)
-        if not self._path.exists():
+        if not self.path.exists():
             return None
         try:
             snapshot = self._load(swarm)
         except CheckpointError as error:
-            raise self._refusal(str(error)) from None
+            raise self.refusal(str(error)) from None
         except _DAMAGE as error:
-            raise self._refusal(f"it is damaged, or no checkpoint ({error!s:.80})") from error
+            raise self.refusal(f"it is damaged, or no checkpoint ({error!s:.80})") from error
         if swarm.halloffame is None:
             self._unclaimed = snapshot.halloffame
         return snapshot
@@ -67,24 +93,24 @@ class Checkpoint:
         started = time.monotonic()
         snapshot = snapshot._replace(halloffame=snapshot.halloffame or self._unclaimed)
         state = encode_snapshot(snapshot, self._codec)
-        write_document(self._path, {"settings": self._settings, **state})
+        write_document(self.path, {"settings": self._settings, **state})
         ended = time.monotonic()
         self._next_save = ended + _REST * (ended - started)
 
-    def save_if_due(self, snapshot: Snapshot) -> None:
-        """Save, unless that would take too large a share of the run's time."""
-        if time.monotonic() >= self._next_save:
-            self.save(snapshot)
+    @property
+    def is_due(self) -> bool:
+        """Whether a save now would take only a small share of the run's time."""
+        return time.monotonic() >= self._next_save
 
     def save_despite(self, error: BaseException, snapshot: Snapshot) -> None:
         """Save while `error` ends the run, without hiding it behind another."""
         try:
             self.save(snapshot)
         except (OSError, CheckpointError) as failure:
-            error.add_note(f"{self._path} was left as it was, since saving failed: {failure}")
+            error.add_note(f"{self.path} was left as it was, since saving failed: {failure}")
 
     def _load(self, swarm: Swarm) -> Snapshot:
-        run = read_document(self._path)
+        run = read_document(self.path)
         for name, value in self._settings.items():
             # A problem's settings are known only where evaluate is a built-in problem's own.
             stored = run["settings"].get(name, value)
@@ -98,9 +124,10 @@ class Checkpoint:
             set_random_state(snapshot.random_state)  # fails before anything has been changed
         return snapshot
 
-    def _refusal(self, reason: str) -> CheckpointError:
+    def refusal(self, reason: str) -> CheckpointError:
+        """Return the error for a file that cannot be resumed."""
         return CheckpointError(
-            f"Cannot resume from {self._path}: {reason}. The file is untouched. "
+            f"Cannot resume from {self.path}: {reason}. The file is untouched. "
             "To start a new run, choose another path."
         )
 

@@ -1,11 +1,11 @@
 """The checkpoint file: a versioned JSON document with a checksum, replaced atomically."""
 
 import json
-import os
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from deap_gpso.files import write_whole
 from deap_gpso.runs.checkpoint.migration import from_version_1
 from deap_gpso.runs.checkpoint.values import CheckpointError
 
@@ -14,28 +14,13 @@ VERSION = 2
 MAX_BYTES = 2**30
 
 
-def check_writable(path: Path) -> None:
-    """Make the folder, and fail now if no file can be written there."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _draft_of(path).touch()
-    _draft_of(path).unlink()
-
-
 def write_document(path: Path, run: dict[str, Any]) -> None:
     """Replace the file with a whole new one, or leave it as it was."""
     body = _compact(run)
     if len(body) > MAX_BYTES - 1000:
         raise CheckpointError(f"The run needs more than a checkpoint's {MAX_BYTES:,} bytes.")
     head = _compact({"format": FORMAT, "version": VERSION, "sha256": sha256(body).hexdigest()})
-    draft = _draft_of(path)
-    try:
-        with draft.open("wb") as file:
-            file.write(head[:-1] + b',"run":' + body + b"}\n")
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(path, head[:-1] + b',"run":' + body + b"}\n")
 
 
 def read_document(path: Path) -> Any:
@@ -57,7 +42,3 @@ def read_document(path: Path) -> Any:
 
 def _compact(data: Any) -> bytes:
     return json.dumps(data, separators=(",", ":"), allow_nan=False).encode()
-
-
-def _draft_of(path: Path) -> Path:
-    return path.with_name(f".{path.name}.partial")

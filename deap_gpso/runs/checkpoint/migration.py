@@ -1,8 +1,10 @@
 """Older checkpoints, rewritten as today's."""
 
+import math
 from typing import Any
 
 from deap_gpso.runs.checkpoint.values import decode_value
+from deap_gpso.swarm.guidance.rescoring import PROBE_EVERY
 
 
 def from_version_1(run: dict[str, Any]) -> dict[str, Any]:
@@ -31,11 +33,16 @@ def from_version_1(run: dict[str, Any]) -> dict[str, Any]:
         age=run["age"] + bool(waiting),
         last_gain=run["last_gain"],
     )
+    records, probes = run["logbook"]["records"], run["evaluations"] // PROBE_EVERY
     return run | {
         "settings": run["settings"] | {"guidance": "ranked"},
         "positions": points(run["positions"]),
         "waiting": waiting,
-        "guidance": fields(noisy=run["noisy"], inner=restarts),
+        "given": 0,
+        "moves": math.ceil(records[-1]["nevals"] / len(run["bests"])) if len(records) > 1 else 0,
+        "slots": 0,
+        "reach": None,
+        "guidance": fields(noisy=run["noisy"], probes=probes, inner=restarts),
     }
 
 

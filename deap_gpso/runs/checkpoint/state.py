@@ -35,9 +35,11 @@ class Snapshot(NamedTuple):
         """Put the swarm, its population and hall of fame, and the logbook back."""
         swarm.restore(self.swarm)
         if swarm.halloffame is not None:
+            kept = self.halloffame[: getattr(swarm.halloffame, "maxsize", None)]
             swarm.halloffame.clear()
-            for individual in reversed(self.halloffame):  # of equals, the last inserted is first
+            for individual in reversed(kept):  # of equals, the last inserted is first
                 swarm.halloffame.insert(individual)
+        swarm.report()
         restore_log(logbook, self.log)
 
 
@@ -49,7 +51,9 @@ def encode_snapshot(snapshot: Snapshot, codec: IndividualCodec) -> dict[str, Any
     def number(point: Point) -> int:
         if id(point) not in numbers:
             numbers[id(point)] = len(points)
-            points.append(codec.encode(point.individual) | {"rescores": point.rescores})
+            points.append(
+                codec.encode(point.individual) | {"rescores": point.rescores, "stale": point.stale}
+            )
         return numbers[id(point)]
 
     swarm = dict(snapshot.swarm)
@@ -72,8 +76,16 @@ def decode_snapshot(data: dict[str, Any], codec: IndividualCodec, swarm: Swarm) 
         values, weights = individual.fitness.wvalues, individual.fitness.weights
         if type(values) is not tuple or len(values) not in (0, len(weights)):
             raise ValueError("a fitness does not match the weights")
-        rank = swarm.guidance.rank(individual) if values else ()
-        points.append(Point(individual, genome_of(individual), rank, entry["rescores"]))
+        rank = swarm.guidance.rank(individual) if values and not entry.get("stale") else ()
+        points.append(
+            Point(
+                individual,
+                genome_of(individual),
+                rank,
+                entry["rescores"],
+                entry.get("stale", False),
+            )
+        )
     state = {name: decode_value(data[name], points) for name in swarm.state() if name != "seen"}
     state["seen"] = SeenTrees(*map(_split_fingerprints, data["seen"])).state()
     halloffame = [codec.decode(entry) for entry in data["halloffame"]]

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from operator import attrgetter
+from operator import attrgetter, mul
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -24,15 +24,46 @@ class Point(NamedTuple):
         genome: Its trees in the form that crossovers work on.
         rank: From `Guidance.rank`: larger for better points, and `()` for those that rank last.
         rescores: The number of fresh scores that its fitness is the mean of.
+        stale: Whether its fitness is that of an earlier task. Then it ranks last.
     """
 
     individual: Individual
     genome: Genome
     rank: tuple[Any, ...]
     rescores: int = 0
+    stale: bool = False
+
+    @property
+    def wvalues(self) -> tuple[Any, ...]:
+        """Its fitness values times their weights: the larger the better."""
+        return self.individual.fitness.wvalues  # type: ignore[no-any-return]
 
 
-class Guidance(ABC):
+class Stateful:
+    """Keeps its state in its public attributes."""
+
+    def revise(self, revised: Callable[[Point], Point]) -> None:
+        """Replace each point that is held with `revised(point)`, which has a newer score."""
+        self.restore(map_points(self.state(), revised))
+
+    def state(self) -> dict[str, Any]:
+        """Return a copy of the public attributes."""
+        return {
+            name: value.state() if isinstance(value, Stateful) else map_points(value)
+            for name, value in vars(self).items()
+            if name not in ("neighbourhoods", "rng") and not name.startswith("_")
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Return to a `state`."""
+        for name, value in state.items():
+            if isinstance(held := vars(self).get(name), Stateful):
+                held.restore(value)
+            else:
+                setattr(self, name, map_points(value))
+
+
+class Guidance(Stateful, ABC):
     """Owns the bests of one swarm. A subclass writes `start`, `guides`, `observe` and `bests`.
 
     Its public attributes are its state, which checkpoints store: points, numbers, text, numpy
@@ -41,12 +72,14 @@ class Guidance(ABC):
 
     Attributes:
         particles: The number of particles that `swarm_size="auto"` aims for.
+        weights: The defaults of `inertia`, `memory` and `sociality`.
         restarts: Whether a swarm whose best rank has stalled should start again.
         neighbourhoods: The particles that each particle sees, itself last. The swarm sets it.
         rng: The source of every random draw. The swarm sets it.
     """
 
     particles = 30
+    weights: ClassVar[dict[str, float]] = {"inertia": 0.25, "memory": 0.4, "sociality": 0.35}
     restarts = True
     neighbourhoods: Neighbourhoods
     rng: Random
@@ -75,29 +108,14 @@ class Guidance(ABC):
         """Return points in their order of merit, the best first."""
         return sorted(points, key=by_rank, reverse=True)
 
+    def reaches(self, individual: Individual, target: tuple[float, ...]) -> bool:
+        """Tell whether an individual is as good as `eaGPSO`'s target: the first few values."""
+        fitness = individual.fitness
+        return bool(fitness.wvalues >= tuple(map(mul, target, fitness.weights)))
+
     def is_gain(self, point: Point) -> bool:
         """Tell whether a point improves on all the bests. Such a tree may pass the size limit."""
         return all(point.rank > best.rank for best in self.bests())
-
-    def revise(self, revised: Callable[[Point], Point]) -> None:
-        """Replace each point that is held with `revised(point)`, which has a newer score."""
-        self.restore(map_points(self.state(), revised))
-
-    def state(self) -> dict[str, Any]:
-        """Return a copy of the public attributes."""
-        return {
-            name: value.state() if isinstance(value, Guidance) else map_points(value)
-            for name, value in vars(self).items()
-            if name not in ("neighbourhoods", "rng") and not name.startswith("_")
-        }
-
-    def restore(self, state: dict[str, Any]) -> None:
-        """Return to a `state`."""
-        for name, value in state.items():
-            if isinstance(held := vars(self).get(name), Guidance):
-                held.restore(value)
-            else:
-                setattr(self, name, map_points(value))
 
 
 def map_points(data: Any, change: Callable[[Point], Any] = lambda point: point) -> Any:

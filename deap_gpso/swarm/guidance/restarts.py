@@ -1,38 +1,45 @@
 """Restarts: when the particles stall, the next members of the population take off."""
 
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
-from deap_gpso.swarm.guidance.base import Guidance, Point, by_rank, distinct
+from deap_gpso.swarm.guidance.base import Guidance, Point, Stateful, by_rank, distinct
 
 # Moves without a gain that are always allowed, to a start that has beaten all earlier ones and
 # to one that has not.
 PATIENCE_AHEAD, PATIENCE_BEHIND = 80, 20
 
 
-class Restarts(Guidance):
+class Restarts(Stateful):
     """Wraps a guidance, starts it again when it stalls, and keeps what it had found.
 
     Attributes:
         queue: The initial population, in the order of taking off.
         kept: Points that do not guide now: members that wait, and the bests of earlier starts.
         to_beat: The best of the earlier starts: one point, or none.
+        smallest: The smallest tree of the best rank, if that is to be the answer.
         age: Moves since the last start.
         last_gain: The age at which the best rank last rose.
     """
 
-    def __init__(self, inner: Guidance, enabled: bool) -> None:
+    def __init__(self, inner: Guidance, enabled: bool, smallest: bool) -> None:
         self.inner = inner
         self._enabled = enabled and inner.restarts
         self.queue: list[Point] = []
         self.kept: list[Point] = []
         self.to_beat: list[Point] = []
+        self.smallest: list[Point] = []
+        self._prefer_small = smallest
         self.age = self.last_gain = 0
         self._top: Any = ()
 
     def start(self, points: list[Point]) -> list[Point]:
+        """Take the initial population, and return the first positions."""
         self.queue, self.kept = self.inner.order(points), list(points)
-        return self._launch(points)
+        positions = self._launch(points)
+        self._note_smallest(points)
+        return positions
 
     def next_move(self) -> list[Point] | None:
         """Count a move. If it begins with a restart, return the new positions."""
@@ -44,30 +51,42 @@ class Restarts(Guidance):
         self.age += 1
         return positions
 
-    def guides(self) -> list[tuple[Point, Point]]:
-        return self.inner.guides()
-
     def observe(self, particle: int, point: Point) -> None:
+        """Pass a position on, and note a gain."""
+        if self.smallest and point.rank >= self.smallest[0].rank:
+            self.smallest = [max(*self.smallest, point, key=_rank_then_size)]
+        elif self._prefer_small and not self.smallest and point.rank != self._top:
+            self._note_smallest([*self.found(), point])
         self.inner.observe(particle, point)
         if point.rank > self._top:
             self._top, self.last_gain = point.rank, self.age
 
     def bests(self) -> list[Point]:
+        """Return the points that can guide now."""
         return self.inner.bests()
 
     def found(self) -> list[Point]:
         """Return the bests of all starts and the members that wait, the best first."""
-        return self.inner.order(distinct(self.bests() + self.kept))
+        found = self.inner.order(distinct(self.bests() + self.kept + self.smallest))
+        equals = list(takewhile(lambda point: point.rank == found[0].rank, found))
+        if self.smallest:
+            found[: len(equals)] = sorted(equals, key=_rank_then_size, reverse=True)
+        return found
 
     def revise(self, revised: Callable[[Point], Point]) -> None:
         self.inner.revise(revised)
-        for points in (self.queue, self.kept, self.to_beat):
+        for points in (self.queue, self.kept, self.to_beat, self.smallest):
             points[:] = map(revised, points)
         self._top = max(map(by_rank, self.bests()))
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
         self._top = max(map(by_rank, self.bests()), default=())
+
+    def _note_smallest(self, points: list[Point]) -> None:
+        """While all trees have scored alike, there is no answer to keep."""
+        if self._prefer_small and any(point.rank != points[0].rank for point in points):
+            self.smallest = [max(points, key=_rank_then_size)]
 
     def _launch(self, candidates: list[Point]) -> list[Point]:
         positions = self.inner.start(candidates)
@@ -84,3 +103,7 @@ class Restarts(Guidance):
         if all(self._top > earlier.rank for earlier in self.to_beat):
             return wait > max(PATIENCE_AHEAD, self.last_gain)
         return wait > max(PATIENCE_BEHIND, self.last_gain / 2)
+
+
+def _rank_then_size(point: Point) -> tuple[Any, int]:
+    return point.rank, -sum(len(tree.nodes) for tree in point.genome)

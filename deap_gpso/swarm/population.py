@@ -1,0 +1,53 @@
+"""The user's population list and hall of fame, which show what a swarm has found."""
+
+from collections.abc import Callable
+from typing import Any
+
+from deap_gpso.swarm.guidance.base import Point
+from deap_gpso.trees.geometry import Individual
+
+
+class Population:
+    """Fills the list in place, and notices fitness values that the user has deleted since."""
+
+    def __init__(
+        self, members: list[Individual], halloffame: Any, clone: Callable[[Individual], Individual]
+    ) -> None:
+        self._members, self._halloffame, self._clone = members, halloffame, clone
+        self._length = len(members)
+        self._shown: list[tuple[Any, tuple[Any, ...]]] = []
+
+    def admit(self, points: list[Point]) -> None:
+        """Show points to the hall of fame. NaN would corrupt its order."""
+        if self._halloffame is not None:
+            self._halloffame.update([point.individual for point in points if point.rank])
+
+    def show(self, found: list[Point], held: list[Point], steady: bool) -> None:
+        """Fill the list from `found`, in order.
+
+        Args:
+            found: The points, the answer first. Copies of the others stand in for those that rank
+                last, since NaN or an outdated score would mislead `tools.selBest`.
+            held: Further points that the user can reach.
+            steady: Whether the scores in the hall of fame still hold.
+        """
+        found = ([point for point in found if point.rank] or found)[: self._length]
+        members = [found[place * len(found) // self._length] for place in range(self._length)]
+        self._members[:] = [
+            self._clone(point.individual) if point is before else point.individual
+            for point, before in zip(members, [None, *members], strict=False)
+        ]
+        if self._halloffame is not None and not steady:
+            self._halloffame.clear()
+            self.admit(found)
+        reachable = [*self._members, *(point.individual for point in held)]
+        reachable += self._halloffame or ()
+        self._shown = [(tree.fitness, tree.fitness.wvalues) for tree in reachable]
+
+    def undo_deletions(self) -> bool:
+        """Put back the values that were deleted since `show`, and tell whether any were."""
+        deleted = [pair for pair in self._shown if pair[1] and not pair[0].wvalues]
+        for fitness, wvalues in deleted:
+            fitness.wvalues = wvalues
+        self._shown = []
+        return bool(deleted)

@@ -1,0 +1,116 @@
+"""A checkpoint never hands back another task's answer, and survives how runs really end."""
+
+import itertools
+import json
+import os
+import random
+import shutil
+import signal
+import stat
+from pathlib import Path
+
+import pytest
+from deap import tools
+
+from tests.runs.resumable import run
+from tests.support import MIXED, fly, script_toolbox, spy_on, squared_error, summary
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture
+def file(tmp_path):
+    return {"checkpoint": tmp_path / "run.json", "pset": MIXED}
+
+
+def shifted(shift, sd=0):
+    return script_toolbox(lambda tree: (squared_error(tree)[0] + shift + random.gauss(0, sd),))
+
+
+@pytest.mark.parametrize("ngen", [3, 6])
+def test_a_run_on_changed_data_is_refused_and_the_file_kept(file, ngen):
+    fly(shifted(0), 3, **file)
+    before = file["checkpoint"].read_bytes()
+    with pytest.raises(ValueError, match=r"now scores .* has changed"):
+        fly(shifted(22), ngen, **file)
+    assert file["checkpoint"].read_bytes() == before
+
+
+@pytest.mark.parametrize("ngen", [14, 15, 25])
+@pytest.mark.parametrize(("sd", "options"), [(0, {"callback": lambda *_: None}), (0.01, {})])
+def test_where_the_task_may_change_the_bests_are_scored_again(file, ngen, sd, options):
+    fly(shifted(0, sd), 14, **file, **options)
+    answer = fly(shifted(22, sd), ngen, **file, **options)[0][0]
+    assert answer.fitness.values[0] == pytest.approx(squared_error(answer)[0] + 22, abs=0.05)
+
+
+def test_a_run_says_that_it_resumes(file, capsys):
+    fly(shifted(0), 2, **file)
+    assert not capsys.readouterr().err
+    fly(shifted(0), 2, seed=2, **file)
+    assert "Resuming" in capsys.readouterr().err
+
+
+def test_a_second_run_on_one_path_is_refused_at_its_start(file):
+    second = script_toolbox()
+    scored = spy_on(second)
+
+    def start_another(*_):
+        with pytest.raises(ValueError, match="Another run is using"):
+            fly(second, **file)
+
+    assert len(fly(script_toolbox(), 1, callback=start_another, **file)[1]) == 2
+    assert not scored
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot catch SIGTERM")
+@pytest.mark.parametrize(("last_call", "lost"), [(17, 0), (100, 10)])
+def test_sigterm_saves_the_run_even_in_generation_0(file, last_call, lost):
+    calls = itertools.count()
+
+    def evaluate(tree):
+        if next(calls) == last_call:
+            signal.raise_signal(signal.SIGTERM)
+        return squared_error(tree)
+
+    with pytest.raises(KeyboardInterrupt):
+        fly(script_toolbox(evaluate), **file)
+    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+    population, log = fly(script_toolbox(evaluate), seed=2, **file)
+    expected, expected_log = fly(script_toolbox())
+    assert (summary(population), log) == (summary(expected), expected_log)
+    assert next(calls) == 180 + 1 + lost + 8  # eight trees are scored afresh
+
+
+def test_a_smaller_hall_of_fame_and_the_files_mode_are_respected(file):
+    large, small = tools.HallOfFame(9), tools.HallOfFame(2)
+    fly(script_toolbox(), 2, halloffame=large, **file)
+    file["checkpoint"].chmod(0o600)
+    fly(script_toolbox(), 2, halloffame=small, **file)
+    assert summary(small) == summary(large)[:2]
+    fly(script_toolbox(), 3, halloffame=small, **file)
+    assert len(small) == 2
+    assert os.name == "nt" or stat.S_IMODE(file["checkpoint"].stat().st_mode) == 0o600
+
+
+def test_a_version_1_run_of_many_weights_resumes_with_the_call_that_wrote_it(tmp_path):
+    stored = json.loads((HERE / "checkpoint-v1-cases.json").read_text())["run"]
+    file = {"checkpoint": shutil.copy(HERE / "checkpoint-v1-cases.json", tmp_path), "pset": MIXED}
+    toolbox = script_toolbox(lambda t: (*squared_error(t), len(t)), kind="MinimalTwo")
+    toolbox.register("select", tools.selLexicase)
+    population, _ = fly(toolbox, None, 40, max_evaluations=95, swarm_size=10, **file)
+    records = [stored["points"][number]["attributes"][1]["wvalues"] for number in stored["records"]]
+    assert [list(tree.fitness.wvalues) for tree in population] == sorted(
+        (record["tuple"] for record in records), reverse=True
+    )
+    for ngen in (3, 4):
+        assert fly(toolbox, ngen, 40, swarm_size=10, **file)[1].select("nevals") == [40] * (
+            ngen + 1
+        )
+
+
+def test_the_version_2_checkpoint_opens_and_goes_on(tmp_path):
+    path = shutil.copy(HERE / "checkpoint-v2.json", tmp_path)
+    stored = json.loads(Path(path).read_text())["run"]["logbook"]["records"]
+    assert len(run(path, 30)["log"].splitlines()) == 3 + len(stored) == 34
+    assert len(run(path, 33)["log"].splitlines()) == 37
