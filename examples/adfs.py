@@ -4,7 +4,7 @@ import operator
 import random
 
 import numpy as np
-from deap import base, creator, gp, tools
+from deap import base, creator, gp
 
 import deap_gpso
 
@@ -32,7 +32,7 @@ def small_tree(pset, type_=None):
 
 
 def mutate_one_tree(individual):
-    """The swarm mutates whole individuals, and DEAP's mutations take a single tree."""
+    """Each tree has its own set, so the mutation must choose the set with the tree."""
     index = random.randrange(len(individual))
     (individual[index],) = gp.mutUniform(individual[index], small_tree, psets[index])
     return (individual,)
@@ -48,5 +48,5 @@ population = [
     creator.Individual(gp.PrimitiveTree(small_tree(pset)) for pset in psets) for _ in range(100)
 ]
 deap_gpso.eaGPSO(population, toolbox, ngen=20, max_size=20, verbose=False)
-best = tools.selBest(population, 1)[0]
+best = population[0]
 print(f"error {best.fitness.values[0]:.3g}\nmain: {best[0]}\nhelper: {best[1]}")
