@@ -22,7 +22,7 @@ def run_with_checkpoint(
     method: GPSO, path: Path, seed: int, _: Problem, meter: Meter
 ) -> Individual:
     """Search or resume, and leave the swarm's own count and best in the meter."""
-    problem, stored = meter.problem, _stored_settings(path)
+    problem, stored = meter.problem, stored_settings(path)
     if method.cases is None and len(stored.get("the fitness weights", ())) == 1:
         method = replace(method, cases=False)  # as the run began, whatever the default is now
     toolbox, size, options = method.prepare(problem, meter)
@@ -62,7 +62,8 @@ def run_with_checkpoint(
     return meter.best
 
 
-def _stored_settings(path: Path) -> dict[str, Any]:
+def stored_settings(path: Path) -> dict[str, Any]:
+    """Return the settings in a checkpoint, or none if it cannot be read."""
     with suppress(OSError, ValueError, LookupError, TypeError):  # resuming will say what is wrong
         return dict(read_document(path)["settings"])
     return {}

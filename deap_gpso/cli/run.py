@@ -25,6 +25,15 @@ from deap_gpso.trees.geometry import Individual
 INTERRUPTED = 130
 
 
+def pruned(best: Individual, search: Meter) -> Individual:
+    """Prune with a tenth of the search's budget, 200 to 2,000 evaluations, and say what it took."""
+    meter = Meter(search.problem, min(max(search.budget // 10, 200), 2_000))
+    small = prune(best, meter.counted_problem().toolbox(), max_evaluations=meter.budget)
+    change = f"from {len(best)} to {len(small)} nodes"
+    print(f"Pruned {change} in {meter.spent} further evaluations.", file=sys.stderr)
+    return small
+
+
 @dataclass(frozen=True)
 class Task:
     """What a command searches for, and how it shows the answer.
@@ -34,12 +43,16 @@ class Task:
         method: The search.
         draw: Called as `draw(deap_gpso.plot, best, ax)` for `--plot`.
         finish: Saves what was asked of the answer, and returns further lines of the result.
+        choose: Turns the search's best, given with its meter, into the answer.
+        panels: Pictures side by side. With several, `draw` gets the figure in place of `ax`.
     """
 
     problem: Problem
     method: Method
     draw: Callable[[Any, Individual, Any], Any]
     finish: Callable[[Individual], Mapping[str, Any]] = lambda best: {}
+    choose: Callable[[Individual, Meter], Individual] = pruned
+    panels: int = 1
 
 
 def run(make_task: Callable[[argparse.Namespace], Task], args: argparse.Namespace) -> int:
@@ -57,7 +70,7 @@ def run(make_task: Callable[[argparse.Namespace], Task], args: argparse.Namespac
         with terminate_as_interrupt():
             best = meter.best = run_method(method, meter)[0]
             if not getattr(args, "paper", False):
-                best = _pruned(best, task.problem, args.evaluations)
+                best = task.choose(best, meter)
     except KeyboardInterrupt:
         if meter.best is None:
             raise
@@ -74,17 +87,11 @@ def run(make_task: Callable[[argparse.Namespace], Task], args: argparse.Namespac
     if args.plot:
         from deap_gpso import plot
 
-        save_picture(args.plot, lambda figure: task.draw(plot, best, figure.subplots()), (7, 6))
+        def draw(figure: Any) -> None:
+            task.draw(plot, best, figure if task.panels > 1 else figure.subplots())
+
+        save_picture(args.plot, draw, (2 + 5 * task.panels, 6))
     return status
-
-
-def _pruned(best: Individual, problem: Problem, budget: int) -> Individual:
-    """Prune with a tenth of the search's budget, 200 to 2,000 evaluations, and say what it took."""
-    meter = Meter(problem, min(max(budget // 10, 200), 2_000))
-    small = prune(best, meter.counted_problem().toolbox(), max_evaluations=meter.budget)
-    change = f"from {len(best)} to {len(small)} nodes"
-    print(f"Pruned {change} in {meter.spent} further evaluations.", file=sys.stderr)
-    return small
 
 
 def print_result(result: Mapping[str, Any], *, as_json: bool) -> None:

@@ -1,21 +1,28 @@
 """`deap-gpso run vector-field`."""
 
 import argparse
+import math
 import re
-import zipfile
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from deap import tools
 
+from deap_gpso.cli.checkpoint import stored_settings
+from deap_gpso.cli.field_files import add_field_options, read_field
 from deap_gpso.cli.options import add_run_options, at_least, given, refuse_unused, swarm_options
-from deap_gpso.cli.run import Task, run
+from deap_gpso.cli.run import Task, pruned, run
+from deap_gpso.experiments.meter import Meter
 from deap_gpso.experiments.methods import GPSO, Method
 from deap_gpso.experiments.semantic_methods import STARTS, SemanticGP
-from deap_gpso.vectorfield import RuleProblem, VectorField, equation, simulate
-from deap_gpso.vectorfield.field import NAMED_FIELDS
+from deap_gpso.files import check_writable, write_whole
+from deap_gpso.vectorfield import RuleProblem, equation, simulate
 from deap_gpso.vectorfield.objectives import OBJECTIVES
+from deap_gpso.vectorfield.problem import CANDIDATES, RADIUS, TUNING_EVALUATIONS
+from deap_gpso.vectorfield.simulator import DEFAULT_PARTICLES, DEFAULT_STEPS, check_kept_moves
 
 EVALUATIONS = 4_000
 
@@ -23,13 +30,8 @@ EVALUATIONS = 4_000
 def add_command(problems: Any) -> None:
     """Add the problem to the `run` command."""
     parser = problems.add_parser("vector-field", help="evolve a swarm's rule for a wind or current")
+    add_field_options(parser)
     add = parser.add_argument
-    add(
-        "--field",
-        default="tornado",
-        help=f"{', '.join(NAMED_FIELDS)}, or a .npz file with the arrays u, v and bounds; "
-        "default: %(default)s",
-    )
     add(
         "--method",
         type=_method_name,
@@ -43,35 +45,70 @@ def add_command(problems: Any) -> None:
         "the others; any method can start from ramped half-and-half",
     )
     add("--objective", choices=tuple(OBJECTIVES), help="default: sphere")
-    add("--optima", type=at_least(1), metavar="N", help="optima to train on; default: 32")
-    add("--runs", type=at_least(1), metavar="N", help="flights for each optimum; default: 4")
+    add("--optima", type=at_least(1), metavar="N", help="optima to train on; see the manual")
+    add("--runs", type=at_least(1), metavar="N", help="flights for each optimum")
     add("--particles", type=at_least(1), metavar="N", help="size of a flying swarm; default: 20")
     add("--steps", type=at_least(1), metavar="N", help="length of a flight; default: 50")
     add("--max-speed", type=float, help="default: a fifteenth of the field's mean side")
+    add(
+        "--drift",
+        action=argparse.BooleanOptionalAction,
+        help="let a rule feel its last drift; default: unless the push is cells",
+    )
+    add("--radius", type=float, help="a source counts as found within it; default: 1%% of a side")
     add("--export", type=Path, metavar="FILE", help="save the rule as a stand-alone numpy module")
     add_run_options(parser, evaluations=EVALUATIONS)
     parser.set_defaults(command=partial(run, _task))
 
 
 def _task(args: argparse.Namespace) -> Task:
-    field = _field(args.field)
-    task = given(args, "objective", "particles", "steps", "max_speed")
-    start = args.start or ("warm" if args.method == "gpso" else "edda")
-    cases = given(args, "optima", "runs", "seed")
-    problem = RuleProblem(field, warm_start=start == "warm", **task, **cases)
-    method = _method(args, problem, start)
     if args.export:
         _check_export(args.export)
+    field = read_field(args)
+    if args.checkpoint and field.push == "drift":
+        _check_stored_push(args.checkpoint)
+    radius = RADIUS * field.mean_side if args.radius is None else args.radius
+    if not 0 < radius < math.inf:
+        raise ValueError(f"Expected --radius to be a positive length, got {radius:g}.")
+    task = given(args, "objective", "particles", "steps", "max_speed")
+    start = args.start or ("warm" if args.method == "gpso" else "edda")
+    options = given(args, "optima", "runs", "seed", "drift")
+    problem = RuleProblem(field, warm_start=start == "warm", **task, **options)
+    if args.plot:
+        check_kept_moves(task.get("particles", DEFAULT_PARTICLES), task.get("steps", DEFAULT_STEPS))
+    hall = tools.HallOfFame(CANDIDATES)
+    rivals = {"standard": problem.standard_rule()}
 
-    def draw(plot: Any, rule: Any, ax: Any) -> None:
-        plot.flight_paths(simulate(field, rule, seed=args.seed + 1, paths=True, **task), ax=ax)
+    def choose(best: Any, meter: Meter) -> Any:
+        rule = problem.choose([best, *(hall or (tree for _, tree in meter.improvements))])
+        return problem.choose([pruned(rule, meter), rule])
 
     def finish(rule: Any) -> dict[str, Any]:
         if args.export:
-            args.export.write_text(problem.export(rule), encoding="utf-8")
-        return {"equation": equation(rule), "size": len(rule), **problem.measures(rule)}
+            write_whole(args.export, problem.export(rule).encode())
+        with suppress(KeyboardInterrupt):  # the rule is worth more than its rival
+            rivals["tuned"] = problem.tuned_rule(min(TUNING_EVALUATIONS, args.evaluations))
+        return _report(problem, rule, rivals, radius)
 
-    return Task(problem, method, draw, finish)
+    def draw(plot: Any, rule: Any, figure: Any) -> None:
+        rules = {"evolved rule": rule} | {f"{name} PSO": rival for name, rival in rivals.items()}
+        case: dict[str, Any] = task | {"seed": args.seed + 1, "paths": True}
+        flights = {name: simulate(field, rules[name], **case) for name in rules}
+        plot.compare_flights(flights, figure=figure)
+
+    return Task(problem, _method(args, problem, start, hall), draw, finish, choose, panels=3)
+
+
+def _report(
+    problem: RuleProblem, rule: Any, rivals: dict[str, Any], radius: float
+) -> dict[str, Any]:
+    report = {"equation": equation(rule), "size": len(rule), "radius": radius}
+    report |= problem.assess(rule, radius=radius)
+    for name, rival in rivals.items():
+        figures = {"equation": equation(rival), "fitness": problem.evaluate(rival)[0]}
+        figures |= problem.assess(rival, radius=radius)
+        report |= {f"{name}_{key}": value for key, value in figures.items()}
+    return report
 
 
 def _method_name(text: str) -> str:
@@ -83,11 +120,12 @@ def _method_name(text: str) -> str:
     return text
 
 
-def _method(args: argparse.Namespace, problem: RuleProblem, start: str) -> Method:
+def _method(args: argparse.Namespace, problem: RuleProblem, start: str, hall: Any) -> Method:
     if args.method == "gpso":
         if start == "edda":
             raise ValueError("--start edda does not apply to --method gpso. Use warm or ramped.")
-        return GPSO(options=swarm_options(args), **given(args, "population", "crossover"))
+        options = swarm_options(args) | {"halloffame": hall}
+        return GPSO(options=options, **given(args, "population", "crossover"))
     refuse_unused(args)
     percent = {"gp": "0", "gsgp": "100"}.get(args.method, args.method.removeprefix("mix-"))
     # A step is a velocity, so it follows the field's scale. The limit may be infinite.
@@ -100,24 +138,17 @@ def _method(args: argparse.Namespace, problem: RuleProblem, start: str) -> Metho
     )
 
 
-def _field(name: str) -> VectorField:
-    if name in NAMED_FIELDS:
-        return VectorField.named(name)
-    remedy = "Write one with numpy.savez(file, u=u, v=v, bounds=((xmin, xmax), (ymin, ymax)))."
-    if not zipfile.is_zipfile(name):
+def _check_stored_push(path: Path) -> None:
+    stored = stored_settings(path)
+    if "the problem's field" in stored and stored.get("the problem's push", "cells") == "cells":
         raise ValueError(
-            f"Expected --field to be {', '.join(NAMED_FIELDS)} or a .npz file, got {name!r}. "
-            + remedy
+            f"The run in {path} was pushed by the sum over cells. Add --push cells to resume it, "
+            "or choose another path to start a new run with drift."
         )
-    with np.load(name) as arrays:
-        missing = [key for key in ("u", "v", "bounds") if key not in arrays]
-        if missing:
-            raise ValueError(f"{name} has no array named {' or '.join(missing)}. {remedy}")
-        return VectorField(arrays["u"], arrays["v"], arrays["bounds"])
 
 
 def _check_export(path: Path) -> None:
     """Fail before the search, not after it."""
     if path.suffix != ".py" or path.is_dir():
         raise ValueError(f"Expected --export to name a .py file, got {path}. Try rule.py.")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    check_writable(path)

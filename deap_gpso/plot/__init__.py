@@ -4,7 +4,7 @@ from deap_gpso.extras import needs_extra
 
 with needs_extra("deap_gpso.plot"):
     from deap_gpso.plot.ant import ant_path
-    from deap_gpso.plot.fields import animate_flight, flight_paths, vector_field
+    from deap_gpso.plot.fields import animate_flight, compare_flights, flight_paths, vector_field
     from deap_gpso.plot.regression import fit, front
     from deap_gpso.plot.search import diversity, swarm_flight
     from deap_gpso.plot.studies import convergence
@@ -13,6 +13,7 @@ with needs_extra("deap_gpso.plot"):
 __all__ = [
     "animate_flight",
     "ant_path",
+    "compare_flights",
     "convergence",
     "crossover",
     "diversity",

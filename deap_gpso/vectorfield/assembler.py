@@ -6,8 +6,8 @@ import numpy as np
 from deap import gp
 
 from deap_gpso.vectorfield import kernel
-from deap_gpso.vectorfield.field import Array
-from deap_gpso.vectorfield.language import NOISE, fold
+from deap_gpso.vectorfield.arrays import Array
+from deap_gpso.vectorfield.language import DRIFT, NOISE, fold
 
 # The rows that hold a value's x and y. A scalar has one row for both, and so half the work.
 Rows = tuple[int, int]
@@ -19,6 +19,7 @@ INPUT_ROWS: dict[str, Rows] = {
     "gbest": (kernel.GBEST_X, kernel.GBEST_Y),
     "centre": (kernel.CENTRE_X, kernel.CENTRE_Y),
     "spread": (kernel.SPREAD, kernel.SPREAD),
+    DRIFT: (kernel.DRIFT_X, kernel.DRIFT_Y),
 }
 PER_COMPONENT = {
     "add": kernel.ADD,
@@ -42,6 +43,7 @@ class Program(NamedTuple):
     result: Rows
     row_count: int
     reads_centre: bool
+    reads_drift: bool
 
 
 def assemble(rule: gp.PrimitiveTree) -> Program:
@@ -50,7 +52,10 @@ def assemble(rule: gp.PrimitiveTree) -> Program:
     result = fold(rule, assembler.leaf, assembler.apply)
     code = np.array(assembler.code, dtype=np.uint32).reshape(-1, 6)
     constants = np.array(assembler.constants)
-    return Program(code, constants, result, assembler.row_count, assembler.reads_centre)
+    reads_centre = not assembler.inputs.isdisjoint(("centre", "spread"))
+    return Program(
+        code, constants, result, assembler.row_count, reads_centre, DRIFT in assembler.inputs
+    )
 
 
 class _Assembler:
@@ -58,7 +63,7 @@ class _Assembler:
         self.code: list[int] = []
         self.constants: list[float] = []
         self.row_count = kernel.FIRST_TEMPORARY
-        self.reads_centre = False
+        self.inputs: set[str] = set()
         self._free_rows: list[int] = []
         self._streams = 0
 
@@ -67,7 +72,7 @@ class _Assembler:
             stream, self._streams = self._streams, self._streams + 2
             return self._emit(kernel.DRAW, stream), self._emit(kernel.DRAW, stream + 1)
         if isinstance(symbol, str):
-            self.reads_centre |= symbol in ("centre", "spread")
+            self.inputs.add(symbol)
             return INPUT_ROWS[symbol]
         row = self._emit(kernel.CONSTANT, constant=symbol)
         return row, row

@@ -7,59 +7,85 @@ from numpy.typing import ArrayLike
 
 from deap_gpso.checks import check_count
 from deap_gpso.vectorfield import kernel
-from deap_gpso.vectorfield.field import Array, Bounds, as_floats
+from deap_gpso.vectorfield.arrays import Array, as_floats
+from deap_gpso.vectorfield.field import VectorField
 
 OPTIMA_MARGIN = 0.1  # of each side
+MAX_PARTICLES = 5_000_000  # over all flights
 
 
 @dataclass(frozen=True, eq=False)
 class Cases:
-    """Every optimum is searched for in every run, from that run's start and with its draws."""
+    """Every optimum is searched for in every run."""
 
     optima: Array  # (optima, 2)
-    starts: Array  # (runs, particles, 2)
-    keys: kernel.Keys  # (runs, particles)
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        """The numbers of optima, runs and particles."""
-        return len(self.optima), len(self.starts), self.starts.shape[1]
+    starts: Array  # (optima, runs, particles, 2)
+    keys: kernel.Keys  # (optima, runs, particles)
 
 
 def draw_cases(
-    bounds: Bounds, optima: int | ArrayLike, runs: int, particles: int | ArrayLike, seed: int
+    field: VectorField, optima: int | ArrayLike, runs: int, particles: int | ArrayLike, seed: int
 ) -> Cases:
     """Draw whichever of the optima and the starting positions are given as counts."""
-    low, high = np.array(bounds).T
-    runs, seed = check_count("runs", runs, 1), check_count("seed", seed, 0)
+    points, count = _points_or_count("optima", optima, field)
+    start, size = _points_or_count("particles", particles, field)
+    shape = count, check_count("runs", runs, 1), size
+    check_fleet(*shape)
     # One generator each, so that asking for more runs leaves the optima as they were.
-    for_optima, for_starts, for_keys = np.random.default_rng(seed).spawn(3)
-    if np.ndim(optima) == 0:
-        margin = OPTIMA_MARGIN * (high - low)
-        points = for_optima.uniform(
-            low + margin, high - margin, (check_count("optima", optima, 1), 2)
+    for_optima, for_starts, for_keys = np.random.default_rng(check_count("seed", seed, 0)).spawn(3)
+    # In the paper, all optima share a run's start and draws.
+    drawn = (1, *shape[1:]) if field.push == "cells" else shape
+    if points is None:
+        points = _draw_points(field, for_optima, (count,), OPTIMA_MARGIN)
+    starts = _draw_points(field, for_starts, drawn, 0.0) if start is None else start
+    keys = for_keys.integers(2**32, size=drawn, dtype=np.uint32)
+    return Cases(points, np.broadcast_to(starts, (*shape, 2)), np.broadcast_to(keys, shape).copy())
+
+
+def check_fleet(optima: int, runs: int, particles: int) -> None:
+    """Refuse more particles than can fly at once."""
+    if optima * runs * particles > MAX_PARTICLES:
+        raise ValueError(
+            f"At most {MAX_PARTICLES:,} particles can fly at once, but optima × runs × particles "
+            f"is {optima:,} × {runs:,} × {particles:,}."
         )
-    else:
-        points = _checked_points("optima", optima, bounds)
-    if np.ndim(particles) == 0:
-        starts = for_starts.uniform(low, high, (runs, check_count("particles", particles, 1), 2))
-    else:
-        starts = np.tile(_checked_points("particles", particles, bounds), (runs, 1, 1))
-    return Cases(points, starts, for_keys.integers(2**32, size=starts.shape[:2], dtype=np.uint32))
 
 
-def _checked_points(name: str, values: ArrayLike, bounds: Bounds) -> Array:
+def _draw_points(
+    field: VectorField, generator: np.random.Generator, shape: tuple[int, ...], margin: float
+) -> Array:
+    """Uniform points in the open water, `margin` of each side from the walls if there is any."""
+    low, high = np.array(field.bounds).T
+    inner = low + margin * (high - low), high - margin * (high - low)
+    if not field.land.any():
+        return generator.uniform(*inner, (*shape, 2))
+    rows, columns = np.divmod(field.open_water, field.land.shape[1])
+    size = (high - low) / field.land.shape[::-1]
+    corners = low + size * np.column_stack([columns, rows])
+    first, last = np.maximum(corners, inner[0]), np.minimum(corners + size, inner[1])
+    areas = np.maximum(last - first, 0).prod(axis=1)
+    if not areas.any():
+        return _draw_points(field, generator, shape, 0.0)
+    cells = generator.choice(len(areas), shape, p=areas / areas.sum())
+    return np.asarray(generator.uniform(first[cells], last[cells]))
+
+
+def _points_or_count(name: str, values: ArrayLike, field: VectorField) -> tuple[Array | None, int]:
+    if np.ndim(values) == 0:
+        return None, check_count(name, values, 1)
     points = as_floats(name, values)
     if points.ndim != 2 or points.shape[1] != 2 or not len(points):
         raise ValueError(
             f"{name} must be a count or points of shape (n, 2), got the shape {points.shape}. "
             "Write a single point as [(x, y)]."
         )
-    low, high = np.array(bounds).T
-    inside = ((low <= points) & (points <= high)).all(axis=1)
-    if not inside.all():
+    low, high = np.array(field.bounds).T
+    outside = ~((low <= points) & (points <= high)).all(axis=1)
+    wrong = outside if outside.any() else field.on_land(points)
+    if wrong.any():
+        place = f"within the field's bounds {field.bounds}" if outside.any() else "off the land"
         raise ValueError(
-            f"{name} must lie within the field's bounds {bounds}, got the point "
-            f"{points[~inside][0].tolist()}. Points are (x, y), in the field's units."
+            f"{name} must lie {place}, got the point {points[wrong][0].tolist()}. Points are "
+            "(x, y) in the field's units; field.from_coordinates(points) converts a dataset's."
         )
-    return points
+    return points, len(points)

@@ -12,8 +12,8 @@ from deap import gp
 from numpy.typing import ArrayLike
 
 from deap_gpso.vectorfield import vector_math
-from deap_gpso.vectorfield.field import Array
-from deap_gpso.vectorfield.language import FUNCTIONS, INPUTS, NOISE, fold
+from deap_gpso.vectorfield.arrays import Array
+from deap_gpso.vectorfield.language import DRIFT, FUNCTIONS, INPUTS, NOISE, fold
 
 SUM, PRODUCT, ATOM = range(3)
 INFIX = {"add": ("+", SUM), "sub": ("-", SUM), "mul": ("*", PRODUCT)}
@@ -30,12 +30,17 @@ MAX_SPEED = {max_speed}
 
 {helpers}
 
-def velocity(x, v, pbest, gbest, draws=None):
+def velocity(x, v, pbest, gbest, draws=None, *, drift=None):
     """The new velocities of a whole swarm, at most MAX_SPEED long.
+
+    Lengths are in the units of the field that the rule was evolved for, and so is the origin of
+    x. A velocity is a length a step.
 
     x, v and pbest hold each particle's position, last velocity and best position, in arrays of
     shape (particles, 2). gbest is the swarm's best position. draws is a numpy Generator, or
     uniform numbers of shape ({draw_count}, particles, 2); by default they are drawn afresh.
+    drift is how far each particle's last move ended from where v alone would have taken it:
+    x - previous_x - v, and zeros at the start. This rule {reads} it.
     """
     x, v, pbest, gbest, centre, spread = rule_inputs(x, v, pbest, gbest)
     R = uniform_draws(draws, x.shape)
@@ -85,6 +90,8 @@ class RuleFunction:
         pbest: ArrayLike,
         gbest: ArrayLike,
         draws: np.random.Generator | Iterable[Array] | None = None,
+        *,
+        drift: ArrayLike | None = None,
     ) -> Array:
         inputs = dict(zip(INPUTS, vector_math.rule_inputs(x, v, pbest, gbest), strict=True))
         noise = vector_math.uniform_draws(draws, inputs["x"].shape)
@@ -92,6 +99,8 @@ class RuleFunction:
         def leaf(symbol: str | float) -> Any:
             if symbol == NOISE:
                 return next(noise)
+            if symbol == DRIFT:
+                return vector_math.last_drift(drift)
             return inputs[symbol] if isinstance(symbol, str) else symbol
 
         with np.errstate(all="ignore"):
@@ -113,6 +122,9 @@ def rule_source(rule: gp.PrimitiveTree, max_speed: float) -> str:
         if symbol == NOISE:
             next(draws)
             return assign("next(R)")
+        if symbol == DRIFT:
+            used.add("last_drift")
+            return assign("last_drift(drift)")
         return str(symbol)
 
     def apply(name: str, arguments: list[str]) -> str:
@@ -126,6 +138,7 @@ def rule_source(rule: gp.PrimitiveTree, max_speed: float) -> str:
     return SOURCE.format(
         max_speed=max_speed if math.isfinite(max_speed) else "np.inf",
         helpers="\n\n".join(helpers),
+        reads="needs" if "last_drift" in used else "ignores",
         draw_count=next(draws),
         body="\n".join(lines),
         result=result,

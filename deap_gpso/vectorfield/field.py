@@ -1,15 +1,22 @@
 """A vector field on a grid of equal rectangular cells."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Array = NDArray[np.float64]
-Bounds = tuple[tuple[float, float], tuple[float, float]]
+from deap_gpso.vectorfield import drift, motion
+from deap_gpso.vectorfield.arrays import Array, Bounds, Mask, as_floats
+from deap_gpso.vectorfield.grid import PLAIN_AXES, Axis, check_grid
+from deap_gpso.vectorfield.land import Indices, largest_water
+
 FieldFunction = Callable[[Array, Array], tuple[ArrayLike, ArrayLike]]
+Push = Literal["drift", "cells"]
 
+MAX_LENGTH = 1e15
+MIN_SIDE = 1e-7  # of the largest coordinate, so that rounding stays far below the size of a cell
 DEFAULT_BOUNDS: Bounds = ((-15.0, 15.0), (-15.0, 15.0))
 DEFAULT_SHAPE = (30, 30)
 NAMED_FIELDS: dict[str, FieldFunction] = {
@@ -23,14 +30,24 @@ NAMED_FIELDS: dict[str, FieldFunction] = {
 
 
 class VectorField:
-    """A wind or current that is constant within each cell of a grid.
+    """A wind or current, given at the centres of a grid's cells.
 
     Args:
-        u: The x component of each cell, as `u[row, column]`. Rows run along y from `ymin` and
-            columns along x from `xmin`, as in `numpy.meshgrid`. Values are used as given: each
-            is the push, in the units of `bounds`, on a particle whose move touches that cell.
+        u: The x component, as `u[row, column]` or `u[frame, row, column]`. Rows run along y from
+            `ymin` and columns along x from `xmin`, as in `numpy.meshgrid`. A value is how far the
+            field carries a particle in one step, in the units of `bounds`. A cell that is NaN or
+            masked, in any frame, is land.
         v: The y component, of the same shape.
         bounds: The outer edges of the grid, `((xmin, xmax), (ymin, ymax))`.
+        push: "drift" moves a particle by the field averaged along its path. "cells" is the paper's
+            sum over the cells that a move touches, which grows as the grid is refined and knows
+            neither land nor time.
+        times: The time of each frame in steps, rising from 0. The field is interpolated between
+            frames, and the last one holds from then on.
+
+    Attributes:
+        land: Which cells are land, as `land[row, column]`.
+        axes: How x and y relate to the coordinates of the dataset that the field came from.
 
     Examples:
         >>> field = VectorField([[1, 2, 3]], [[0, 0, 0]], bounds=((0, 6), (0, 1)))
@@ -38,7 +55,17 @@ class VectorField:
         array([[1., 3., 5.]])
     """
 
-    def __init__(self, u: ArrayLike, v: ArrayLike, bounds: Bounds = DEFAULT_BOUNDS) -> None:
+    def __init__(
+        self,
+        u: ArrayLike,
+        v: ArrayLike,
+        bounds: Bounds = DEFAULT_BOUNDS,
+        push: Push = "drift",
+        *,
+        times: ArrayLike | None = None,
+    ) -> None:
+        if push not in get_args(Push):
+            raise ValueError(f'push must be "drift" or "cells", got {push!r}.')
         self.u, self.v = _checked_component("u", u), _checked_component("v", v)
         if self.u.shape != self.v.shape:
             raise ValueError(
@@ -46,6 +73,15 @@ class VectorField:
                 "Give both at the centres of the same cells."
             )
         self.bounds = _checked_bounds(bounds)
+        self.push = push
+        self.times = _checked_times(times, self.u.shape)
+        self.land = _land(np.isnan(self.u) | np.isnan(self.v))
+        self.axes: tuple[Axis, Axis] = PLAIN_AXES
+        if push == "cells" and (self.land.any() or self.u.ndim == 3):
+            raise ValueError(
+                'push="cells" is the paper\'s model, which has no land (NaN or masked cells) and '
+                'no frames, but this field has. Use push="drift".'
+            )
 
     @classmethod
     def from_function(
@@ -54,6 +90,7 @@ class VectorField:
         *,
         bounds: Bounds = DEFAULT_BOUNDS,
         shape: tuple[int, int] = DEFAULT_SHAPE,
+        push: Push = "drift",
     ) -> "VectorField":
         """Sample `function(x, y) -> (u, v)` at the centres of `shape = (rows, columns)` cells.
 
@@ -63,6 +100,7 @@ class VectorField:
         """
         if np.shape(shape) != (2,) or min(shape) < 1:
             raise ValueError(f"shape must be (rows, columns), each at least 1, got {shape!r}.")
+        check_grid(shape)
         result = function(*_centres(_checked_bounds(bounds), shape))
         try:
             u, v = (part if np.ndim(part) else np.full(shape, part) for part in result)
@@ -73,13 +111,41 @@ class VectorField:
                 f"function(x, y) must return the pair (u, v), each a number or an array of shape "
                 f"{shape}, but: {error}. Write it with numpy, like lambda x, y: (-y, x)."
             ) from error
-        return cls(u, v, bounds)
+        return cls(u, v, bounds, push=push)
 
     @classmethod
-    def named(cls, name: str, *, strength: float = 1.0) -> "VectorField":
+    def from_xarray(
+        cls,
+        dataset: Any,
+        *,
+        dt: float,
+        u: str | None = None,
+        v: str | None = None,
+        push: Push = "drift",
+    ) -> "VectorField":
+        """Read a measured field. Its lengths become metres, and its first frame is time 0.
+
+        Args:
+            dataset: An `xarray.Dataset` whose velocities lie on two horizontal coordinates, in
+                degrees or in units of length, and perhaps on time.
+            dt: The seconds that a step lasts.
+            u: The name of the velocity along x. By default it is found by its CF standard name or
+                by a usual short name.
+            v: The name of the velocity along y.
+            push: As for `VectorField`.
+        """
+        from deap_gpso.vectorfield.dataset import read_dataset  # needs the optional xarray
+
+        grid = read_dataset(dataset, dt, u, v)
+        field = cls(grid.u, grid.v, grid.bounds, push, times=grid.times)
+        field.axes = grid.axes
+        return field
+
+    @classmethod
+    def named(cls, name: str, *, strength: float = 1.0, push: Push = "cells") -> "VectorField":
         """A standard field of 30 × 30 cells on [−15, 15]², whose longest vector is `strength`.
 
-        The names are cross, rotation, sheared, wave, tornado and none.
+        The names are cross, rotation, sheared, wave, tornado and none. They push as in the paper.
 
         Examples:
             >>> VectorField.named("tornado").u.shape
@@ -89,14 +155,69 @@ class VectorField:
             raise ValueError(f"Expected one of the fields {', '.join(NAMED_FIELDS)}, got {name!r}.")
         field = cls.from_function(NAMED_FIELDS[name])
         scale = strength / (np.hypot(field.u, field.v).max() or 1.0)
-        return cls(field.u * scale, field.v * scale)
+        return cls(field.u * scale, field.v * scale, push=push)
+
+    @property
+    def mean_side(self) -> float:
+        """The mean of the width and the height, by which default lengths are scaled."""
+        return float(np.diff(self.bounds).mean())
 
     def centres(self) -> tuple[Array, Array]:
-        """The x and y of each cell's centre, shaped like `u`."""
-        return _centres(self.bounds, self.u.shape)
+        """The x and y of each cell's centre, shaped like `land`."""
+        return _centres(self.bounds, self.land.shape)
+
+    def at(self, time: float) -> tuple[Array, Array]:
+        """The u and v of each cell, `time` steps after the start."""
+        frame, later = drift.frame_at(self.times, max(float(time), 0.0))
+        pairs = (part.reshape(-1, *self.land.shape)[frame : frame + 2] for part in (self.u, self.v))
+        u, v = (pair[0] + later * (pair[-1] - pair[0]) for pair in pairs)
+        return u, v
+
+    def from_coordinates(self, points: ArrayLike) -> Array:
+        """Turn points in the dataset's coordinates, such as (longitude, latitude), into (x, y)."""
+        x, y = _split(points)
+        return np.stack([self.axes[0].to_field(x), self.axes[1].to_field(y)], axis=-1)
+
+    def to_coordinates(self, points: ArrayLike) -> Array:
+        """Turn (x, y) points, in an array of any shape, into the dataset's coordinates."""
+        x, y = _split(points)
+        return np.stack([self.axes[0].to_dataset(x), self.axes[1].to_dataset(y)], axis=-1)
+
+    def on_land(self, points: ArrayLike) -> Mask:
+        """Tell which of the (x, y) points within the bounds lie on land."""
+        columns, rows = (
+            np.clip((values - low) * (count / (high - low)), 0, count - 1).astype(int)
+            for values, (low, high), count in zip(
+                _split(points), self.bounds, self.land.shape[::-1], strict=True
+            )
+        )
+        return np.asarray(self.land[rows, columns])
+
+    @cached_property
+    def open_water(self) -> Indices:
+        """The flat indices of the cells in the largest connected body of water."""
+        return np.asarray(largest_water(self.land))
+
+    def move(self, position: Array, velocity: Array, step: int) -> None:
+        """Advance (2, n) positions by one step, in place, under their velocities and the field."""
+        if self.push == "cells":
+            motion.move(position, velocity, *self._cells)
+        else:
+            drift.carry(position, velocity, step, self._flow)
+
+    @cached_property
+    def _cells(self) -> tuple[Array, Array]:
+        return motion.bordered_cells(self.u, self.v), np.array(self.bounds)
+
+    @cached_property
+    def _flow(self) -> drift.Flow:
+        u, v = (part.reshape(-1, *self.land.shape) for part in (self.u, self.v))
+        return drift.prepare_flow(u, v, self.times, self.land, self.bounds)
 
     def __repr__(self) -> str:
-        return f"<VectorField of {self.u.shape[0]} × {self.u.shape[1]} cells on {self.bounds}>"
+        rows, columns = self.land.shape
+        frames = f" in {len(self.times)} frames" if len(self.times) > 1 else ""
+        return f"<VectorField of {rows} × {columns} cells{frames} on {self.bounds}>"
 
 
 def _centres(bounds: Bounds, shape: tuple[int, ...]) -> tuple[Array, Array]:
@@ -108,29 +229,34 @@ def _centres(bounds: Bounds, shape: tuple[int, ...]) -> tuple[Array, Array]:
     return x, y
 
 
-def as_floats(name: str, values: Any) -> Array:
-    """Copy numbers into a new array, with NaN for masked ones."""
-    try:
-        # Measured fields often come masked, over land; a plain conversion would expose the filler.
-        return np.array(np.ma.asarray(values, dtype=float).filled(np.nan))
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be a rectangular array of numbers, but: {error}") from error
+def _split(points: ArrayLike) -> tuple[Array, Array]:
+    array = as_floats("points", points)
+    if array.shape[-1:] != (2,):
+        raise ValueError(f"points must have x and y on their last axis, got shape {array.shape}.")
+    return array[..., 0], array[..., 1]
 
 
 def _checked_component(name: str, values: ArrayLike) -> Array:
-    component = as_floats(name, values)
-    if component.ndim != 2 or component.size == 0:
-        raise ValueError(
-            f"{name} must have the shape (rows, columns), got {component.shape}. "
-            "Pass one value for each cell of a two-dimensional grid."
+    if hasattr(values, "dims"):
+        raise TypeError(
+            f"{name} is an xarray object, whose coordinates would be ignored here. Use "
+            "VectorField.from_xarray(dataset, dt=seconds), or pass its .values if their rows "
+            "already run along rising y."
         )
-    missing = np.argwhere(~np.isfinite(component))
-    if len(missing):
-        cells = ", ".join(f"{name}[{row}, {column}]" for row, column in missing[:5])
-        rest = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+    check_grid(getattr(values, "shape", ()))  # before the copy
+    component = as_floats(name, values)
+    if component.ndim not in (2, 3) or component.size == 0:
         raise ValueError(
-            f"{name} must be finite, but is NaN, infinite or masked at {cells}{rest}. "
-            "Interpolate those cells, or set them to 0 for no push."
+            f"{name} must have the shape (rows, columns) or (frames, rows, columns), got "
+            f"{component.shape}. Pass one value for each cell of a two-dimensional grid."
+        )
+    check_grid(component.shape)
+    huge = np.abs(component) > MAX_LENGTH
+    if huge.any():
+        index = [int(i) for i in np.unravel_index(huge.argmax(), huge.shape)]
+        raise ValueError(
+            f"{name} must lie within ±{MAX_LENGTH:g}, but {name}{index} is "
+            f"{component[tuple(index)]:g}. If that stands for land, make it NaN."
         )
     component.flags.writeable = False
     return component
@@ -143,5 +269,40 @@ def _checked_bounds(bounds: Bounds) -> Bounds:
             "bounds must be ((xmin, xmax), (ymin, ymax)), finite and each minimum below its "
             f"maximum, got {bounds!r}. If an axis runs backwards, flip the arrays instead."
         )
+    largest = np.abs(edges).max(axis=1)
+    if (
+        largest.max() > MAX_LENGTH
+        or (np.diff(edges).ravel() < np.maximum(MIN_SIDE * largest, 1 / MAX_LENGTH)).any()
+    ):
+        raise ValueError(
+            f"bounds must lie within ±{MAX_LENGTH:g}, with each side at least {1 / MAX_LENGTH:g} "
+            f"long and at least {MIN_SIDE:g} of its coordinates, got {edges.tolist()}. "
+            "Choose another unit of length, or a nearer origin."
+        )
     (xmin, xmax), (ymin, ymax) = edges.tolist()
     return (xmin, xmax), (ymin, ymax)
+
+
+def _checked_times(times: ArrayLike | None, shape: tuple[int, ...]) -> Array:
+    frames = shape[0] if len(shape) == 3 else 1
+    steps = np.zeros(1) if times is None else as_floats("times", times)
+    rising = steps.shape == (frames,) and steps[0] == 0 and (np.diff(steps) > 0).all()
+    if not (rising and np.isfinite(steps).all()):
+        raise ValueError(
+            f"times must give the step of each of the {frames} frames in u and v, rising from 0, "
+            f"got {times!r:.80}. For a frame every 6 steps, write times=range(0, {6 * frames}, 6)."
+        )
+    return steps
+
+
+def _land(missing: Mask) -> Mask:
+    frames = missing.reshape(-1, *missing.shape[-2:])
+    land = np.asarray(frames.any(axis=0))
+    if land.all():
+        raise ValueError(
+            "The field has no water: every cell is NaN or masked in at least one frame, most of "
+            f"all in frame {frames.sum(axis=(1, 2)).argmax()}. Leave out frames that have no "
+            "data, or choose another window."
+        )
+    land.flags.writeable = False
+    return land

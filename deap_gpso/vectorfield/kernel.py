@@ -9,27 +9,24 @@ that. There is no fastmath: rules rely on NaN and infinity behaving as they do i
 import math
 
 import numpy as np
-from numba import njit
 from numpy import uint32, uint64
 from numpy.typing import NDArray
 
-from deap_gpso.vectorfield.field import Array
+from deap_gpso.vectorfield.arrays import Array, compiled
 
 Keys = NDArray[np.uint32]
 Code = NDArray[np.uint32]
 Leaders = NDArray[np.uint64]  # for each case, the lane with the best personal best
 
-# The rows of the swarms' state. A rule reads the first six, then its further inputs.
-X, Y, VX, VY, PBEST_X, PBEST_Y, PBEST_VALUE = range(7)
-GBEST_X, GBEST_Y, CENTRE_X, CENTRE_Y, SPREAD, FIRST_TEMPORARY = range(6, 12)
+# The rows of the swarms' state. A rule reads the first eight, then its further inputs.
+X, Y, VX, VY, PBEST_X, PBEST_Y, DRIFT_X, DRIFT_Y, PBEST_VALUE = range(9)
+GBEST_X, GBEST_Y, CENTRE_X, CENTRE_Y, SPREAD, FIRST_TEMPORARY = range(8, 14)
 
 # An instruction is (operation, target row, a, b, c, d). The last four are rows: one operand each
 # up to LOGISTIC, and from there on the vectors (a, b) and (c, d). DRAW has its stream in a.
 CONSTANT, DRAW, ADD, SUB, MUL, LOGISTIC, DOT, CROSS, SIN_ANGLE, COS_ANGLE = range(10)
 
 BLOCK_LANES = 160  # so that the rows in use stay in the first-level cache
-
-compiled = njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
 
 
 @compiled
@@ -131,12 +128,27 @@ def _fill_centre_and_spread(rows: Array, first: uint64, stop: uint64) -> None:
 
 
 @compiled
+def limit(vx: Array, vy: Array, max_speed: float) -> None:
+    """Shorten velocities to `max_speed` in place, and zero those that are not finite."""
+    for i in range(uint64(vx.size)):
+        x, y = vx[i], vy[i]
+        shrink = 2.0**-600 if abs(x) + abs(y) > 1e150 else 1.0  # keeps the squares finite
+        ratio = max_speed * shrink / math.sqrt((x * shrink) ** 2 + (y * shrink) ** 2)
+        ratio = ratio if ratio < 1.0 else 1.0
+        finite = (abs(x) < math.inf) & (abs(y) < math.inf)
+        vx[i], vy[i] = (x * ratio if finite else 0.0), (y * ratio if finite else 0.0)
+
+
+@compiled
 def remember(state: Array, values: Array, leaders: Leaders) -> None:
     """Update the personal bests from the values at the positions, and find each case's best."""
+    least_values = state[PBEST_VALUE]
+    for now, best in ((state[X], state[PBEST_X]), (state[Y], state[PBEST_Y])):
+        for i in range(uint64(values.size)):
+            here, there = now[i], best[i]  # both are read, so that the choice needs no branch
+            best[i] = here if values[i] < least_values[i] else there
     for i in range(uint64(values.size)):
-        if values[i] < state[PBEST_VALUE, i]:
-            state[PBEST_X, i], state[PBEST_Y, i] = state[X, i], state[Y, i]
-            state[PBEST_VALUE, i] = values[i]
+        least_values[i] = values[i] if values[i] < least_values[i] else least_values[i]
     particles = uint64(values.size // leaders.size)
     for case in range(uint64(leaders.size)):
         first = case * particles
@@ -158,6 +170,7 @@ def steer(
     result: tuple[int, int],
     row_count: int,
     reads_centre: bool,
+    reads_drift: bool,
 ) -> None:
     """Replace every lane's velocity by the rule's, which the code leaves in the `result` rows."""
     particles = uint64(keys.size // leaders.size)
@@ -166,7 +179,7 @@ def steer(
     for first_case in range(uint64(0), uint64(leaders.size), block):
         cases = min(block, uint64(leaders.size) - first_case)
         first, lanes = first_case * particles, cases * particles
-        for row in range(PBEST_Y + 1):
+        for row in range(PBEST_VALUE if reads_drift else DRIFT_X):
             for i in range(lanes):
                 rows[row, i] = state[row, first + i]
         for case in range(cases):

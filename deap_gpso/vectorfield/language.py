@@ -9,12 +9,14 @@ from typing import Any, NoReturn, TypeVar
 from deap import gp
 
 from deap_gpso.operators.semantic import semantic_primitives
+from deap_gpso.trees import geometry
 from deap_gpso.trees.text import parse_tree
 from deap_gpso.vectorfield import vector_math
 
 Value = TypeVar("Value")
 
 INPUTS = ("x", "v", "pbest", "gbest", "centre", "spread")
+DRIFT = "drift"  # a further input, which the paper lacks
 NOISE = "R"
 # Far beyond the usual values: under a speed limit, strong pulls resist a field and stay stable.
 COEFFICIENT_RANGES = {"w": (0, 1.5), "c1": (0, 8), "c2": (0, 8)}
@@ -45,10 +47,11 @@ class _Noise:
     __array__ = __neg__ = __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _refuse
 
 
-def rule_pset() -> gp.PrimitiveSet:
+def rule_pset(*, drift: bool = False) -> gp.PrimitiveSet:
     """A new primitive set with the paper's terminals and functions, and the semantic nodes."""
-    pset = gp.PrimitiveSet("rule", len(INPUTS))
-    pset.renameArguments(**{f"ARG{index}": name for index, name in enumerate(INPUTS)})
+    inputs = (*INPUTS, DRIFT) if drift else INPUTS
+    pset = gp.PrimitiveSet("rule", len(inputs))
+    pset.renameArguments(**{f"ARG{index}": name for index, name in enumerate(inputs)})
     for name, (function, arity) in FUNCTIONS.items():
         pset.addPrimitive(function, arity, name=name)
     pset.addEphemeralConstant("C", _constant)
@@ -70,34 +73,34 @@ def standard_rule(
     return parse_tree(f"add(add(mul({float(w)}, v), {memory}), {sociality})", pset)
 
 
+def extended(
+    rule: gp.PrimitiveTree, terms: Iterable[tuple[float, str]], pset: gp.PrimitiveSet
+) -> gp.PrimitiveTree:
+    """The rule plus each of the terms, given as a coefficient and a tree's text."""
+    text = str(rule)
+    for coefficient, term in terms:
+        text = f"add({text}, mul({coefficient}, {term}))"
+    return parse_tree(text, pset)
+
+
 def fold(
     rule: Iterable[Any],
     leaf: Callable[[str | float], Value],
     apply: Callable[[str, list[Value]], Value],
 ) -> Value:
-    """Reduce a rule from its leaves up and from left to right, without recursion.
+    """Fold a rule, refusing any node that is not of the language.
 
     `leaf` gets the name of an input, R, or a finite number. `apply` gets a key of `FUNCTIONS`,
     for a semantic node too, and the values of the arguments.
     """
     if isinstance(rule, str):
         raise TypeError(f"Expected a tree, got the text {rule!r}. Use parse_tree(text, pset).")
-    results: list[Value] = []
-    waiting: list[tuple[str, int, list[Value]]] = [("", -1, results)]
-    for node in rule:
-        if node.arity:
-            waiting.append((_function_name(node), node.arity, []))
-            continue
-        waiting[-1][2].append(leaf(_symbol(node)))
-        while len(waiting[-1][2]) == waiting[-1][1]:
-            name, _, arguments = waiting.pop()
-            waiting[-1][2].append(apply(name, arguments))
-    if len(results) != 1 or len(waiting) != 1:
-        raise ValueError("Expected one whole tree, but the rule has nodes missing or left over.")
-    return results[0]
+    return geometry.fold(
+        rule, lambda node: leaf(_symbol(node)), lambda node, values: apply(_function(node), values)
+    )
 
 
-def _function_name(node: gp.Primitive) -> str:
+def _function(node: gp.Primitive) -> str:
     name: str = node.name.removeprefix("gs_")
     if name not in FUNCTIONS or node.arity != FUNCTIONS[name][1]:
         raise ValueError(
@@ -110,11 +113,11 @@ def _function_name(node: gp.Primitive) -> str:
 def _symbol(node: gp.Terminal) -> str | float:
     value = node.value
     if isinstance(value, str):
-        if value in INPUTS or value == NOISE:
+        if value in (*INPUTS, DRIFT, NOISE):
             return value
     elif math.isfinite(value):
         return float(value)
     raise ValueError(
-        f"A rule's leaves can be {', '.join(INPUTS)}, {NOISE} or a finite number, got {value!r}. "
-        "Build rules from RuleProblem.pset."
+        f"A rule's leaves can be {', '.join(INPUTS)}, {DRIFT}, {NOISE} or a finite number, got "
+        f"{value!r}. Build rules from RuleProblem.pset."
     )

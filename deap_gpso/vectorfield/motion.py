@@ -1,16 +1,13 @@
-"""Equation 1, compiled: the speed limit, the walk through the crossed cells, and the move.
+"""Equation 1, compiled: the walk through the crossed cells, and the move.
 
 All lanes of a block walk in step, a cell at a time. A loop for each particle would mispredict its
 end almost every time, and cost more than the rule.
 """
 
-import math
-
 import numpy as np
-from numba import njit
 from numpy import uint64
 
-from deap_gpso.vectorfield.field import Array, VectorField
+from deap_gpso.vectorfield.arrays import Array, compiled
 
 LANES = 128
 
@@ -19,25 +16,12 @@ LANES = 128
 LEFT, GAP, LENGTH, STRIDE = 0, 2, 4, 6
 CELL, ENTERED, PUSH, WALK_ROWS = 8, 9, 10, 12
 
-compiled = njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
 
-
-def bordered_cells(field: VectorField) -> Array:
+def bordered_cells(u: Array, v: Array) -> Array:
     """The field as `cells[row, column, axis]`, inside a border of zeros that stands for outside."""
-    cells = np.zeros((field.u.shape[0] + 2, field.u.shape[1] + 2, 2))
-    cells[1:-1, 1:-1, 0], cells[1:-1, 1:-1, 1] = field.u, field.v
+    cells = np.zeros((u.shape[0] + 2, u.shape[1] + 2, 2))
+    cells[1:-1, 1:-1, 0], cells[1:-1, 1:-1, 1] = u, v
     return cells
-
-
-@compiled
-def _limit(vx: Array, vy: Array, max_speed: float) -> None:
-    for i in range(uint64(vx.size)):
-        x, y = vx[i], vy[i]
-        shrink = 2.0**-600 if abs(x) + abs(y) > 1e150 else 1.0  # keeps the squares finite
-        ratio = max_speed * shrink / math.sqrt((x * shrink) ** 2 + (y * shrink) ** 2)
-        ratio = ratio if ratio < 1.0 else 1.0
-        finite = (abs(x) < math.inf) & (abs(y) < math.inf)
-        vx[i], vy[i] = (x * ratio if finite else 0.0), (y * ratio if finite else 0.0)
 
 
 @compiled
@@ -90,9 +74,8 @@ def _collect(walk: Array, row: int, lanes: uint64, values: Array) -> None:
 
 
 @compiled
-def move(position: Array, velocity: Array, cells: Array, bounds: Array, max_speed: float) -> None:
-    """Limit the (2, lanes) velocities, and move the positions by them and the field, in place."""
-    _limit(velocity[0], velocity[1], max_speed)
+def move(position: Array, velocity: Array, cells: Array, bounds: Array) -> None:
+    """Move the (2, lanes) positions by their velocities and the field, in place."""
     values = cells.ravel()
     walk = np.empty((WALK_ROWS, LANES))
     for first in range(0, position.shape[1], LANES):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from deap_gpso.vectorfield.field import Array
+from deap_gpso.vectorfield.arrays import Array
 
 Objective = Callable[[Array], Array]
 
@@ -58,3 +58,17 @@ def probe_offsets(size: float) -> Array:
     """Rings of points around the origin, with radii from `size` down to a thousandth of it."""
     rings = np.outer(size * np.geomspace(1, 1e-3, 16), np.exp(2j * np.pi * np.arange(16) / 16))
     return np.column_stack([rings.real.ravel(), rings.imag.ravel()])
+
+
+def check_minimum(target: float, offsets: Array, values: Array) -> None:
+    """Fitness is a distance from the target, so a lower value elsewhere would count as an error."""
+    if not np.isfinite(target):
+        raise ValueError(f"The objective must be finite at the offset (0, 0), got {target}.")
+    gaps = np.nan_to_num(values - target, posinf=0.0)
+    lowest = gaps.argmin()
+    if gaps[lowest] < -1e-9 * np.abs(gaps).max():
+        raise ValueError(
+            f"The objective must be lowest at the offset (0, 0), where it is {target:g}, but it is "
+            f"{values[lowest]:g} at {offsets[lowest].round(3).tolist()}. Shift its minimum to the "
+            "origin, and negate it if the swarm is to find a maximum."
+        )

@@ -1,43 +1,70 @@
 """The problem of evolving a swarm's velocity rule for a field."""
 
-import random
-from functools import partial
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from deap import base, gp
 from numpy.typing import ArrayLike
 
+from deap_gpso.checks import check_count
 from deap_gpso.problems.base import Problem, digest
-from deap_gpso.vectorfield import language
+from deap_gpso.vectorfield import language, variation
+from deap_gpso.vectorfield.arrays import Array
 from deap_gpso.vectorfield.export import RuleFunction, rule_source
-from deap_gpso.vectorfield.field import Array, VectorField
-from deap_gpso.vectorfield.objectives import Objective, objective_values, probe_offsets
-from deap_gpso.vectorfield.simulator import DEFAULT_PARTICLES, DEFAULT_STEPS, Simulator
+from deap_gpso.vectorfield.field import VectorField
+from deap_gpso.vectorfield.objectives import (
+    Objective,
+    check_minimum,
+    objective_values,
+    probe_offsets,
+)
+from deap_gpso.vectorfield.screening import screened
+from deap_gpso.vectorfield.simulator import DEFAULT_PARTICLES, DEFAULT_STEPS, Flight, Simulator
+from deap_gpso.vectorfield.tuning import tuning_trials
 
-UNSEEN_OPTIMA = 200
-UNSEEN_RUNS = 10
-UNSEEN_SEED_OFFSET = 2**64  # far from any seed that a series of runs might train on
+OPTIMA, RUNS = 32, 4
+FLIGHTS = 128  # picked for training; twice as many for a small swarm, which is lost more often
+SMALL_SWARM = 10
+POOL_FACTOR = 64
+UNSEEN_OPTIMA, UNSEEN_RUNS = 200, 10
+UNSEEN_PARTICLES = 160_000  # over all flights, where each has its own start
+HELD_OUT_FACTOR = 8  # held-out flights for each training flight
+MAX_HELD_OUT = 4096
+CANDIDATES, FINALISTS = 200, 24
+TUNING_EVALUATIONS = 600
+RADIUS = 0.01  # of the mean side
+MAX_SWARM = 1000
+# Far from any seed that a series of runs might train on.
+UNSEEN_SEED_OFFSET, HELD_OUT_SEED_OFFSET = 2**64, 2**80
 
 
 class RuleProblem(Problem):
     """Evolve the velocity rule of a swarm that searches under the push of a field.
 
-    A rule's fitness is the mean error with which its swarms end, over every optimum and run. All
-    rules meet the same starts and random numbers, so the fitness is repeatable.
+    A rule's fitness is the mean error with which its swarms end. All rules meet the same starts and
+    random numbers, so the fitness is repeatable.
+
+    Where the field drifts and neither `optima` nor `runs` is given, the 128 training flights (256
+    for fewer than 10 particles) are picked from 64 times as many, the hard ones most often, and
+    weighted so that the mean stays fair.
 
     Args:
         field: The field, whose bounds are the search space.
         objective: "sphere", "rosenbrock", "ackley", or a function from an (n, 2) array of offsets
             from the optimum to n values, which is lowest at the offset (0, 0).
-        optima: The optima as (x, y) points, or how many to draw from the middle 80% of each side.
-        runs: Runs for each optimum. Within a run, all optima share the start and random numbers.
-        particles: The starting positions, or how many to draw for each run.
+        optima: The optima as (x, y) points, or how many to draw from the middle 80% of each side;
+            32 unless flights are picked.
+        runs: Flights for each optimum, as in `simulate`; 4 unless flights are picked.
+        particles: The starting positions, or how many to draw for each flight.
         steps: Moves that each particle makes.
         max_speed: By default a fifteenth of the mean of the field's sides.
         seed: Fixes the optima, the starts and the random numbers.
-        warm_start: Make half of the toolbox's new individuals standard PSO with random
-            coefficients. Without it all are random trees, as in the paper.
+        warm_start: Make variants of PSO of the toolbox's new individuals, among random trees.
+            Without it all are random trees, as in the paper.
+        drift: Give rules the terminal `drift`. By default they have it unless the field has
+            `push="cells"`, whose language is the paper's.
 
     Attributes:
         pset: The rule language.
@@ -59,45 +86,57 @@ class RuleProblem(Problem):
         field: VectorField,
         *,
         objective: str | Objective = "sphere",
-        optima: int | ArrayLike = 32,
-        runs: int = 4,
+        optima: int | ArrayLike | None = None,
+        runs: int | None = None,
         particles: int | ArrayLike = DEFAULT_PARTICLES,
         steps: int = DEFAULT_STEPS,
         max_speed: float | None = None,
         seed: int = 0,
         warm_start: bool = True,
+        drift: bool | None = None,
     ) -> None:
-        simulator = Simulator(field, objective, optima, runs, particles, steps, max_speed, seed)
-        self._simulator = simulator
-        self._warm_start = warm_start
-        self._make_unseen = partial(
-            type(self),
-            field,
-            objective=objective,
-            optima=simulator.cases.optima if np.ndim(optima) else UNSEEN_OPTIMA,
-            runs=max(runs, UNSEEN_RUNS),
-            particles=particles,
-            steps=steps,
-            max_speed=max_speed,
-            seed=int(seed) + UNSEEN_SEED_OFFSET,
-            warm_start=warm_start,
-        )
-        self.pset = language.rule_pset()
+        cases = OPTIMA if optima is None else optima, RUNS if runs is None else runs
+        simulator = Simulator.checked(field, objective, *cases, particles, steps, max_speed, seed)
+        self._swarm_size = simulator.cases.keys.shape[2]
+        if self._swarm_size > MAX_SWARM:
+            raise ValueError(
+                f"A rule can be evolved for at most {MAX_SWARM:,} particles, got "
+                f"{self._swarm_size:,}."
+            )
         self.field = field
-        self.optima = simulator.cases.optima
         self.max_speed = simulator.max_speed
         self.target = float(objective_values(simulator.objective, np.zeros((1, 2)))[0])
-        offsets = probe_offsets(np.diff(field.bounds).mean() / 2)
+        offsets = probe_offsets(field.mean_side / 2)
         self._probed = objective_values(simulator.objective, offsets)
-        _check_minimum(self.target, offsets, self._probed)
+        check_minimum(self.target, offsets, self._probed)
+
+        self._drifts = field.push == "drift"
+        self._screens = self._drifts and optima is None and runs is None
+        self._fixed_optima = simulator.cases.optima if np.ndim(cases[0]) else None
+        self._particles, self._seed, self._warm_start = particles, int(seed), warm_start
+        self._simulator = simulator
+        self._weights = np.ones(len(simulator.cases.optima))
+        if self._screens:
+            flights = FLIGHTS * (2 if self._swarm_size < SMALL_SWARM else 1)
+            self._screen(flights, POOL_FACTOR * flights)
+        self.optima = self._simulator.cases.optima
+        self.pset = language.rule_pset(drift=self._drifts if drift is None else drift)
 
     def semantics(self, individual: gp.PrimitiveTree) -> Array:
         """Return, for each optimum, the swarm's final best value averaged over the runs."""
-        return np.asarray(self._simulator.fly(individual).best_values.mean(axis=1))
+        return np.asarray(self.fly(individual).best_values.mean(axis=1))
+
+    def errors(self, individual: gp.PrimitiveTree) -> Array:
+        """Return each optimum's distance from the target, times its weight if it was picked."""
+        return np.abs(self.semantics(individual) - self.target) * self._weights
 
     def evaluate(self, individual: gp.PrimitiveTree) -> tuple[float]:
-        """Return the mean distance of the rule's semantics from the target."""
-        return (float(np.abs(self.semantics(individual) - self.target).mean()),)
+        """Return the mean of the rule's errors."""
+        return (float(self.errors(individual).mean()),)
+
+    def fly(self, individual: gp.PrimitiveTree, *, paths: bool = False) -> Flight:
+        """Return what `simulate` gives for the rule on this problem's cases."""
+        return self._simulator.fly(individual, paths=paths)
 
     def standard_rule(
         self, *, w: float = 0.6, c1: float = 1.0, c2: float = 1.0
@@ -105,72 +144,149 @@ class RuleProblem(Problem):
         """Return the tree of ordinary PSO: w v + c1 R (pbest − x) + c2 R (gbest − x)."""
         return language.standard_rule(self.pset, w=w, c1=c1, c2=c2)
 
-    def unseen(self) -> "RuleProblem":
-        """Return the same task on new cases: 200 new optima, each with at least 10 new runs.
+    def tuned_rule(self, evaluations: int = TUNING_EVALUATIONS) -> gp.PrimitiveTree:
+        """Return ordinary PSO with w, c1 and c2 tuned on the training cases, by way of `choose`."""
+        budget = check_count("evaluations", evaluations, 1)
+        return self.choose(tuning_trials(self.evaluate, self.pset, budget))
 
+    def choose(self, rules: Iterable[gp.PrimitiveTree]) -> gp.PrimitiveTree:
+        """Return the one of these scored rules that does best on flights that no search has met.
+
+        Up to 24 finalists, drawn from the best 200 and most densely from the very best, fly eight
+        times as many flights as in training. These are not the flights of `unseen`.
+        """
+        by_fitness = {float(np.mean(rule.fitness.values)): rule for rule in reversed(list(rules))}
+        if not by_fitness:
+            raise ValueError(
+                "Expected scored rules to choose from, such as a population, got none."
+            )
+        ranked = [by_fitness[fitness] for fitness in sorted(by_fitness)][:CANDIDATES]
+        places = np.arange(FINALISTS) + np.linspace(0, 1, FINALISTS) ** 2 * (
+            len(ranked) - FINALISTS
+        )
+        finalists = [ranked[int(i)] for i in places] if len(ranked) > FINALISTS else ranked
+        return min(finalists, key=self._held_out.evaluate)
+
+    def unseen(self) -> "RuleProblem":
+        """Return the same task on new cases, drawn plainly.
+
+        For 20 particles they are 8,000 flights, or with `push="cells"` 200 optima × 10 runs.
         Optima and starts that were given as points are part of the task, and stay.
         """
-        return self._make_unseen()
+        return self._unseen
 
     def measures(self, individual: gp.PrimitiveTree) -> dict[str, float]:
         """Return the rule's error on unseen cases, and standard PSO's on seen and unseen ones."""
-        unseen, standard = self.unseen(), self.standard_rule()
+        return {"test_error": self._unseen.evaluate(individual)[0], **self._standard_measures}
+
+    def assess(self, rule: gp.PrimitiveTree, *, radius: float | None = None) -> dict[str, float]:
+        """Return how a rule does on unseen cases, in figures that a few lost flights cannot sway.
+
+        Beside `test_error`, they are the `median_distance` of a swarm's best position from the
+        source, and the share of flights in which it is `within_radius`. The radius is in the
+        field's units, and by default a hundredth of its mean side.
+        """
+        flight = self._unseen.fly(rule)
+        radius = RADIUS * self.field.mean_side if radius is None else radius
         return {
-            "test_error": unseen.evaluate(individual)[0],
-            "standard_fitness": self.evaluate(standard)[0],
-            "standard_test_error": unseen.evaluate(standard)[0],
+            "test_error": float(np.abs(flight.best_values.mean(axis=1) - self.target).mean()),
+            "median_distance": float(np.median(flight.distances)),
+            "within_radius": float((flight.distances <= radius).mean()),
         }
 
     def compile(self, expr: gp.PrimitiveTree) -> RuleFunction:
-        """Return the rule as a numpy function `velocity(x, v, pbest, gbest, draws=None)`."""
+        """Return the rule as `velocity(x, v, pbest, gbest, draws=None, *, drift=None)`."""
         return RuleFunction(gp.PrimitiveTree(expr), self.max_speed)
 
     def export(self, individual: gp.PrimitiveTree) -> str:
         """Return the source of a module that defines that function and needs only numpy."""
         return rule_source(individual, self.max_speed)
 
-    def toolbox(self) -> base.Toolbox:
-        """Return a toolbox with `population(n)`, ready for `eaGPSO` or `algorithms.eaSimple`."""
+    def toolbox(self, *, cases: bool = False) -> base.Toolbox:
+        """Return a toolbox with `population(n)`, ready for `eaGPSO` or `algorithms.eaSimple`.
+
+        Args:
+            cases: Give each rule a fitness value for each of its `errors`.
+        """
         toolbox = super().toolbox()
         toolbox.register("compile", self.compile)
-        self._register_population(toolbox, _initial_rule, pset=self.pset, warm=self._warm_start)
-        return toolbox
+        warm = variation.extended_or_random_rule if self._drifts else variation.pso_or_random_rule
+        start = warm if self._warm_start else variation.random_rule
+        self._register_population(toolbox, start, pset=self.pset)
+        if self._drifts:
+            toolbox.register("mutate", variation.nudge_or_blend, pset=self.pset)
+        return self.with_cases(toolbox) if cases else toolbox
 
     def settings(self) -> dict[str, Any]:
         """Return all that decides a score, and how a search starts."""
-        simulator = self._simulator
-        return {
-            "field": [digest(self.field.u), digest(self.field.v)],
-            "bounds": [list(edges) for edges in self.field.bounds],
+        simulator, field = self._simulator, self.field
+        own = slice(None) if self._drifts else 0  # otherwise all optima share their starts
+        settings = {
+            "field": [digest(field.u), digest(field.v)],
+            "bounds": [list(edges) for edges in field.bounds],
             # A function is known by its values: names are shared, and bodies get edited. Single
             # precision hides the last bits, in which machines differ.
             "objective": digest(self._probed.astype(np.float32)),
             "optima": digest(self.optima),
-            "starts": digest(simulator.cases.starts),
-            "draws": digest(simulator.cases.keys),
+            "starts": digest(simulator.cases.starts[own]),
+            "draws": digest(simulator.cases.keys[own]),
             "steps": simulator.steps,
             "max_speed": repr(self.max_speed),  # JSON has no infinity
             "warm_start": self._warm_start,
         }
+        # The paper's set-up has no further keys, so that stored studies of it still match.
+        feels_drift = language.DRIFT in self.pset.arguments
+        if self._drifts or feels_drift:
+            settings |= {"push": field.push, "times": digest(field.times), "drift": feels_drift}
+        return settings
 
+    @cached_property
+    def _unseen(self) -> "RuleProblem":
+        optima, runs = self._fixed_optima, max(self._simulator.cases.keys.shape[1], UNSEEN_RUNS)
+        if not self._drifts:
+            return self._on(UNSEEN_OPTIMA if optima is None else optima, runs, UNSEEN_SEED_OFFSET)
+        flights = max(UNSEEN_OPTIMA * UNSEEN_RUNS, UNSEEN_PARTICLES // self._swarm_size)
+        return self._on_own_starts(flights, UNSEEN_SEED_OFFSET)
 
-def _initial_rule(pset: gp.PrimitiveSet, warm: bool) -> list[Any]:
-    if warm and random.random() < 0.5:
-        ranges = language.COEFFICIENT_RANGES
-        coefficients = {name: random.uniform(*ranges[name]) for name in ranges}
-        return list(language.standard_rule(pset, **coefficients))
-    return list(gp.genHalfAndHalf(pset, 2, 4))
+    @cached_property
+    def _held_out(self) -> "RuleProblem":
+        optima, runs, _ = self._simulator.cases.keys.shape
+        flights = min(HELD_OUT_FACTOR * optima * runs, MAX_HELD_OUT)
+        problem = self._on_own_starts(flights, HELD_OUT_SEED_OFFSET)
+        if self._screens:
+            problem._screen(flights, 2 * POOL_FACTOR * optima)
+        return problem
 
-
-def _check_minimum(target: float, offsets: Array, values: Array) -> None:
-    """Fitness is a distance from the target, so a lower value elsewhere would count as an error."""
-    if not np.isfinite(target):
-        raise ValueError(f"The objective must be finite at the offset (0, 0), got {target}.")
-    gaps = np.nan_to_num(values - target, posinf=0.0)
-    lowest = gaps.argmin()
-    if gaps[lowest] < -1e-9 * np.abs(gaps).max():
-        raise ValueError(
-            f"The objective must be lowest at the offset (0, 0), where it is {target:g}, but it is "
-            f"{values[lowest]:g} at {offsets[lowest].round(3).tolist()}. Shift its minimum to the "
-            "origin, and negate it if the swarm is to find a maximum."
+    def _screen(self, flights: int, pool: int) -> None:
+        self._simulator, self._weights = screened(
+            self._simulator, self._particles, flights, pool, self._seed
         )
+
+    def _on_own_starts(self, flights: int, offset: int) -> "RuleProblem":
+        if self._fixed_optima is not None:
+            return self._on(self._fixed_optima, -(-flights // len(self._fixed_optima)), offset)
+        runs = 1 if self._drifts else RUNS
+        return self._on(flights // runs, runs, offset)
+
+    def _on(self, optima: int | Array, runs: int, offset: int) -> "RuleProblem":
+        simulator = self._simulator
+        return type(self)(
+            self.field,
+            objective=simulator.objective,
+            optima=optima,
+            runs=runs,
+            particles=self._particles,
+            steps=simulator.steps,
+            max_speed=self.max_speed,
+            seed=self._seed + offset,
+            warm_start=self._warm_start,
+            drift=language.DRIFT in self.pset.arguments,
+        )
+
+    @cached_property
+    def _standard_measures(self) -> dict[str, float]:
+        standard = self.standard_rule()
+        return {
+            "standard_fitness": self.evaluate(standard)[0],
+            "standard_test_error": self._unseen.evaluate(standard)[0],
+        }

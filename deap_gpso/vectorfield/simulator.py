@@ -8,16 +8,19 @@ from deap import gp
 from numpy.typing import ArrayLike
 
 from deap_gpso.checks import check_count
-from deap_gpso.vectorfield import kernel, motion
+from deap_gpso.vectorfield import kernel
+from deap_gpso.vectorfield.arrays import Array
 from deap_gpso.vectorfield.assembler import assemble
 from deap_gpso.vectorfield.cases import Cases, draw_cases
-from deap_gpso.vectorfield.field import Array, VectorField
+from deap_gpso.vectorfield.field import VectorField
 from deap_gpso.vectorfield.language import standard_rule
 from deap_gpso.vectorfield.objectives import Objective, objective_values, resolve_objective
 
 DEFAULT_PARTICLES = 20
 DEFAULT_STEPS = 50
 DEFAULT_STEPS_ACROSS = 15  # at top speed, so that the limit is 2 in a space 30 wide
+MAX_STEPS = 100_000
+MAX_KEPT_MOVES = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,7 @@ class Paths:
         personal_bests: The best position it had visited.
         global_bests: The swarm's best position, indexed `[optimum, run, time, axis]`.
         best_values: The objective there, indexed `[optimum, run, time]`.
+        drifts: How far the move that led there ended from where the velocity alone would have.
     """
 
     positions: Array
@@ -40,6 +44,7 @@ class Paths:
     personal_bests: Array
     global_bests: Array
     best_values: Array
+    drifts: Array
 
 
 class Flight:
@@ -66,25 +71,38 @@ class Flight:
         self.paths = paths
         self._keys = cases.keys
 
-    def draws(self, time: int, *, run: int = 0) -> Iterator[Array]:
+    @property
+    def distances(self) -> Array:
+        """How far each swarm's best position is from its optimum, indexed `[optimum, run]`."""
+        return np.asarray(np.linalg.norm(self.best_positions - self.optima[:, None], axis=-1))
+
+    def draws(self, time: int, *, optimum: int = 0, run: int = 0) -> Iterator[Array]:
         """Yield the R of the move that left `time`, occurrence by occurrence from the left.
 
         Each is of shape (particles, 2). An exported rule takes them as its `draws`.
         """
         stream = 0
         while True:
-            values = np.empty((2, self._keys.shape[1]))
+            values = np.empty((2, self._keys.shape[2]))
             for row in values:
-                kernel.draw(row, self._keys[run], time, stream)
+                kernel.draw(row, self._keys[optimum, run], time, stream)
                 stream += 1
             yield values.T
 
 
+@dataclass(frozen=True, eq=False)
 class Simulator:
-    """Flies rules on fixed cases. The arguments are those of `simulate`."""
+    """Flies rules on fixed cases."""
 
-    def __init__(
-        self,
+    field: VectorField
+    objective: Objective
+    cases: Cases
+    steps: int
+    max_speed: float
+
+    @classmethod
+    def checked(
+        cls,
         field: VectorField,
         objective: str | Objective,
         optima: int | ArrayLike,
@@ -93,47 +111,52 @@ class Simulator:
         steps: int,
         max_speed: float | None,
         seed: int,
-    ) -> None:
+    ) -> "Simulator":
+        """Make one from the arguments of `simulate`."""
         if not isinstance(field, VectorField):
             raise TypeError(
                 f"field must be a VectorField, got {field!r}. Use VectorField.named(name), "
                 "VectorField(u, v, bounds) or VectorField.from_function(function)."
             )
         if max_speed is None:
-            max_speed = np.diff(field.bounds).mean() / DEFAULT_STEPS_ACROSS
+            max_speed = field.mean_side / DEFAULT_STEPS_ACROSS
         if not max_speed > 0:
             raise ValueError(
                 f"max_speed must be positive, got {max_speed!r}. math.inf is no limit."
             )
-        self.field = field
-        self.objective = resolve_objective(objective)
-        self.cases = draw_cases(field.bounds, optima, runs, particles, seed)
-        self.steps = check_count("steps", steps, 0)
-        self.max_speed = float(max_speed)
+        if check_count("steps", steps, 0) > MAX_STEPS:
+            raise ValueError(f"steps must be at most {MAX_STEPS:,}, got {steps:,}.")
+        cases = draw_cases(field, optima, runs, particles, seed)
+        return cls(field, resolve_objective(objective), cases, int(steps), float(max_speed))
 
     def fly(self, rule: gp.PrimitiveTree, *, paths: bool = False) -> Flight:
         """Run every case with one rule."""
-        cases, shape = self.cases, self.cases.shape
+        cases, shape = self.cases, self.cases.keys.shape
+        if paths:
+            check_kept_moves(cases.keys.size, self.steps)
         program = assemble(rule)
-        cells, bounds = motion.bordered_cells(self.field), np.array(self.field.bounds)
-        optima = np.repeat(cases.optima.T, cases.keys.size, axis=1)
-        keys = np.tile(cases.keys.ravel(), len(cases.optima))
+        optima = np.repeat(cases.optima.T, shape[1] * shape[2], axis=1)
+        keys = cases.keys.ravel()
         leaders = np.empty(shape[0] * shape[1], dtype=np.uint64)
 
         state = np.zeros((kernel.PBEST_VALUE + 1, keys.size))
-        position, velocity, best = np.split(state, [kernel.VX, kernel.PBEST_X])
-        position[:] = best[:2] = np.tile(cases.starts.reshape(-1, 2).T, len(cases.optima))
+        position, velocity, best, drift, _ = np.split(state, range(2, len(state), 2))
+        position[:] = best[:] = cases.starts.reshape(-1, 2).T
         state[kernel.PBEST_VALUE] = np.inf
         history = []
         for time in range(self.steps + 1):
             if time:
                 kernel.steer(state, leaders, keys, time - 1, *program)
-                motion.move(position, velocity, cells, bounds, self.max_speed)
+                kernel.limit(state[kernel.VX], state[kernel.VY], self.max_speed)
+                intended = position + velocity if paths or program.reads_drift else None
+                self.field.move(position, velocity, time - 1)
+                if intended is not None:
+                    np.subtract(position, intended, out=drift)
             kernel.remember(state, objective_values(self.objective, (position - optima).T), leaders)
             if paths:
-                history.append((state.T.reshape(*shape, -1).copy(), _bests(best, leaders, shape)))
+                history.append((state.T.reshape(*shape, -1).copy(), _bests(state, leaders, shape)))
         return Flight(
-            self.field, cases, _bests(best, leaders, shape), _paths(history) if paths else None
+            self.field, cases, _bests(state, leaders, shape), _paths(history) if paths else None
         )
 
 
@@ -153,8 +176,8 @@ def simulate(
     """Fly a swarm through a field, once for each optimum and run.
 
     Particles start at rest. At each step the rule gives every particle a velocity, which is limited
-    to `max_speed`. The particle moves by that velocity plus the vectors of all the cells that the
-    straight move passes through, and is stopped at the bounds.
+    to `max_speed`. The particle moves by that velocity plus the field's push, and stays within the
+    bounds and off the land.
 
     Args:
         field: The field, whose bounds are the search space.
@@ -162,8 +185,9 @@ def simulate(
         objective: "sphere", "rosenbrock", "ackley", or a function from an (n, 2) array of offsets
             from the optimum to n values, lower being better. NaN never becomes a best.
         optima: The optima as (x, y) points, or how many to draw from the middle 80% of each side.
-        runs: Runs for each optimum. Within a run, all optima share the start and random numbers.
-        particles: The starting positions, or how many to draw for each run.
+        runs: Flights for each optimum. Each has its own start and random numbers, except that with
+            `push="cells"` all optima share those of a run, as in the paper.
+        particles: The starting positions, or how many to draw for each flight.
         steps: Moves that each particle makes.
         max_speed: By default a fifteenth of the mean of the field's sides.
         seed: Fixes the optima, the starts and the random numbers.
@@ -176,15 +200,25 @@ def simulate(
         >>> flight.paths.positions[0, 0].shape
         (51, 20, 2)
     """
-    simulator = Simulator(field, objective, optima, runs, particles, steps, max_speed, seed)
+    simulator = Simulator.checked(field, objective, optima, runs, particles, steps, max_speed, seed)
     return simulator.fly(standard_rule() if rule is None else rule, paths=paths)
 
 
-def _bests(best: Array, leaders: kernel.Leaders, shape: tuple[int, int, int]) -> Array:
-    return best.T[leaders].reshape(*shape[:2], -1)
+def check_kept_moves(particles: int, steps: int) -> None:
+    """Refuse paths that would not fit in memory."""
+    if particles * steps > MAX_KEPT_MOVES:
+        raise ValueError(
+            f"Paths can hold at most {MAX_KEPT_MOVES:,} moves, but {particles:,} particles over "
+            f"all flights × {steps:,} steps are more. Fly fewer cases or steps."
+        )
+
+
+def _bests(state: Array, leaders: kernel.Leaders, shape: tuple[int, ...]) -> Array:
+    rows = [kernel.PBEST_X, kernel.PBEST_Y, kernel.PBEST_VALUE]
+    return state.T[leaders][:, rows].reshape(*shape[:2], -1)
 
 
 def _paths(history: list[tuple[Array, Array]]) -> Paths:
     states, bests = (np.stack(series, axis=2) for series in zip(*history, strict=True))
-    positions, velocities, personal_bests = np.split(states[..., : kernel.PBEST_VALUE], 3, axis=-1)
-    return Paths(positions, velocities, personal_bests, bests[..., :2], bests[..., 2])
+    positions, velocities, personal_bests, drifts = np.split(states[..., :-1], 4, axis=-1)
+    return Paths(positions, velocities, personal_bests, bests[..., :2], bests[..., 2], drifts)

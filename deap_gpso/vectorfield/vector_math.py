@@ -50,6 +50,16 @@ def rule_inputs(x: Any, v: Any, pbest: Any, gbest: Any) -> tuple[Any, ...]:
     return x, v, pbest, gbest, centre, np.sqrt(dot(x - centre, x - centre)).mean()
 
 
+def last_drift(drift: Any) -> Any:
+    """The drift as an array. A rule that reads it would steer wrongly without it."""
+    if drift is None:
+        raise TypeError(
+            "This rule feels the field. Pass drift=x - previous_x - v, or zeros at the start; "
+            "a simulated flight has it in paths.drifts."
+        )
+    return np.asarray(drift, dtype=float)
+
+
 def uniform_draws(draws: Any, shape: tuple[int, ...]) -> Iterator[Any]:
     """One array for each R: those given, or else new ones from a numpy Generator."""
     if isinstance(draws, Iterable):

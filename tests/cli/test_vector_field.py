@@ -35,7 +35,30 @@ def test_the_report_is_true_of_the_rule_it_prints(run, method):
     assert result.items() >= expected.items()
 
 
-def test_methods_and_starts_reach_the_search(run):
+def test_the_report_sets_both_rivals_beside_the_rule(run):
+    result = run("--field", "cross", "--radius", 3)
+    problem = RuleProblem(VectorField.named("cross"), optima=2, runs=1, steps=5)
+    tuned = problem.tuned_rule(200)
+    assert result["tuned_equation"] == equation(tuned)
+    rule = parse_tree(result["best"], problem.pset)
+    for prefix, flown in (("", rule), ("standard_", problem.standard_rule()), ("tuned_", tuned)):
+        squares = problem.unseen().fly(flown).best_values
+        assert result[f"{prefix}test_error"] == pytest.approx(squares.mean())
+        assert result[f"{prefix}median_distance"] == pytest.approx(np.median(squares**0.5))
+        assert result[f"{prefix}within_radius"] == (squares <= 9).mean()
+
+
+def test_an_export_that_cannot_be_written_is_refused_before_the_search(tmp_path, monkeypatch):
+    monkeypatch.setattr(RuleProblem, "evaluate", lambda *_: pytest.fail("It searched."))
+    (tmp_path / "file").touch()
+    assert main([*SMALL, "--export", str(tmp_path / "file" / "rule.py")]) == 2
+
+
+def test_methods_and_starts_reach_the_search(run, monkeypatch):
+    # The choice on held-out flights may fall on an early rule, which searches can share.
+    monkeypatch.setattr(RuleProblem, "choose", lambda _, rules: rules[0])
+    monkeypatch.setattr("deap_gpso.cli.vector_field.pruned", lambda rule, _: rule)
+
     def best(*options):
         return run("--method", *options)["best"]
 
@@ -52,23 +75,28 @@ def test_a_measured_field_goes_in_and_a_module_comes_out(run, tmp_path):
     result = run("--field", tmp_path / "wind.npz", "--export", tmp_path / "out" / "rule.py")
     module = runpy.run_path(tmp_path / "out" / "rule.py")
     assert module["MAX_SPEED"] == 20
-    problem = RuleProblem(VectorField.named("none"), max_speed=20)
+    problem = RuleProblem(VectorField.named("none"), max_speed=20, drift=True)
     compiled = problem.compile(parse_tree(result["best"], problem.pset))
     state = [*np.random.default_rng(0).random((3, 5, 2)), (0, 0)]
     np.testing.assert_array_equal(
-        module["velocity"](*state, np.random.default_rng(1)),
-        compiled(*state, np.random.default_rng(1)),
+        module["velocity"](*state, np.random.default_rng(1), drift=state[0]),
+        compiled(*state, np.random.default_rng(1), drift=state[0]),
     )
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--field", "storm"], "tornado or a .npz file, got 'storm'"),
+        (["--field", "storm"], "or .npz file, got 'storm'"),
         (["--field", "partial.npz"], "no array named v or bounds"),
         (["--start", "edda"], "--start edda does not apply"),
         (["--method", "gp", "--inertia", "0.5"], "--inertia does not apply"),
         (["--export", "partial.npz"], "a .py file"),
+        (["--dt", "60"], "--dt applies to NetCDF and CSV"),
+        (["--radius", "nan"], "positive length"),
+        (["--steps", "1000000000"], "at most 100,000"),
+        (["--optima", "1000000000"], "At most 5,000,000 particles"),
+        (["--particles", "5000"], "at most 1,000 particles"),
         (["--max-speed", "0"], "max_speed must be positive"),
     ],
 )

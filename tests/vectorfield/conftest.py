@@ -14,7 +14,7 @@ from deap_gpso.trees.text import parse_tree
 from deap_gpso.vectorfield import VectorField
 from deap_gpso.vectorfield.language import rule_pset, standard_rule
 
-PSET = rule_pset()
+PSET = rule_pset(drift=True)
 small_tree = partial(gp.genGrow, min_=0, max_=2)
 
 
@@ -27,7 +27,18 @@ def rule():
 def uneven_field():
     """Unequal sides, cells that are not square, and bounds away from the origin."""
     u, v = np.random.default_rng(0).uniform(-0.3, 0.3, (2, 5, 9))
-    return VectorField(u, v, bounds=((-2, 4), (1, 8)))
+    return VectorField(u, v, bounds=((-2, 4), (1, 8)), push="cells")
+
+
+@pytest.fixture
+def coast():
+    """A changing current around a peninsula, with scattered rocks and a lake in the corner."""
+    generator = np.random.default_rng(0)
+    u, v = generator.uniform(-40, 40, (2, 3, 20, 30))
+    land = generator.random((20, 30)) < 0.04
+    land[:15, 14], land[16, 25:], land[16:, 25] = True, True, True
+    u[:, land] = np.nan
+    return VectorField(u, v, ((1000, 4000), (-500, 500)), times=[0, 10, 30])
 
 
 @pytest.fixture(scope="session")

@@ -30,7 +30,8 @@ def assert_gives_the_simulators_velocities(function, rule, **options):
     paths = flight.paths
     state = (paths.positions, paths.velocities, paths.personal_bests, paths.global_bests)
     for time in range(3):
-        velocities = function(*(series[0, 0, time] for series in state), flight.draws(time))
+        now = (series[0, 0, time] for series in state)
+        velocities = function(*now, flight.draws(time), drift=paths.drifts[0, 0, time])
         np.testing.assert_allclose(
             velocities, paths.velocities[0, 0, time + 1], atol=1e-9, err_msg=str(rule)
         )
@@ -73,6 +74,13 @@ def test_an_export_draws_each_r_afresh_or_from_the_given_generator(rule, load):
         velocity(*state, [first])
     with pytest.raises(ValueError, match="whole swarm"):
         velocity(*np.zeros((4, 2)))
+
+
+def test_a_rule_that_feels_the_field_is_not_run_without_its_drift(rule, load):
+    state = [*np.ones((3, 4, 2)), (0, 0)]
+    for function in (load(PROBLEM.export(rule("drift"))), PROBLEM.compile(rule("drift"))):
+        with pytest.raises(TypeError, match="drift=x - previous_x - v"):
+            function(*state)
 
 
 def test_deaps_compile_runs_a_rule_unless_it_would_repeat_a_draw(rule):

@@ -5,6 +5,7 @@ import pytest
 
 from deap_gpso.vectorfield import VectorField
 
+BOX = ((0, 1), (0, 1))
 X, Y = 5.5, -12.5  # the centre of row 2, column 20
 
 
@@ -49,9 +50,14 @@ def test_arrays_are_copied_at_their_own_scale():
         ((np.zeros((2, 3)), np.zeros((3, 2))), r"\(2, 3\) and \(3, 2\)"),
         ((np.zeros(4), np.zeros(4)), r"u must have the shape .* got \(4,\)"),
         (([[]], [[]]), r"got \(1, 0\)"),
-        (([[0, 0]], [[0, math.nan]]), r"at v\[0, 1\]\."),
-        ((np.full((3, 3), math.inf), np.zeros((3, 3))), r"u\[1, 1\] and 4 more"),
-        ((np.ma.masked_equal([[1, -999]], -999), [[0, 0]]), r"masked at u\[0, 1\]"),
+        (([[0, 0]], [[0, math.inf]]), r"v\[0, 1\] is inf"),
+        (([[0, 0]], [[0, math.nan]], BOX, "cells"), "has no land"),
+        (([[math.nan]], [[0]]), "has no water"),
+        (([[0]], [[0]], BOX, "sum"), "push must be"),
+        ((np.zeros((2, 3, 3)), np.zeros((2, 3, 3))), "each of the 2 frames"),
+        ((np.broadcast_to(0, (10**5, 10**5)), [[0]]), "at most 20,000,000 cells"),
+        (([[0]], [[0]], ((-1e308, 1e308), (0, 1))), r"within ±1e\+15"),
+        (([[0]], [[0]], ((1e12, 1e12 + 1), (0, 1))), "a nearer origin"),
         (([[0, 0], [0]], [[0]]), "u must be a rectangular array"),
         (([[0]], [[0]], (0, 1, 0, 1)), "bounds must be"),
         (([[0]], [[0]], ((0, 1), (1, 0))), "flip the arrays"),
@@ -61,6 +67,12 @@ def test_arrays_are_copied_at_their_own_scale():
 def test_bad_arrays_and_bounds_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         VectorField(*arguments)
+
+
+def test_a_cell_that_is_missing_in_any_frame_or_component_is_land():
+    u = np.ma.masked_equal([[[1, -999, 1, 1]], [[1, 1, 1, 1]]], -999)
+    v = [[[0, 0, 0, 0]], [[0, 0, math.nan, 0]]]
+    assert VectorField(u, v, times=[0, 1]).land.tolist() == [[False, True, True, False]]
 
 
 def test_bad_names_and_functions_are_explained():

@@ -4,18 +4,19 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from deap_gpso.vectorfield import VectorField, motion
+from deap_gpso.vectorfield import VectorField, kernel
 
 # Each cell pushes by its own power of two, so that a sum tells which cells went into it.
 BITS = 2.0 ** np.arange(16).reshape(4, 4) * 2.0**-30
-LABELLED = VectorField(BITS, -BITS, bounds=((0, 4), (0, 4)))
+LABELLED = VectorField(BITS, -BITS, bounds=((0, 4), (0, 4)), push="cells")
 
 
 def moved(field, starts, velocities, max_speed=math.inf):
     position, velocity = (
         np.array(rows, float).reshape(-1, 2).T.copy() for rows in (starts, velocities)
     )
-    motion.move(position, velocity, motion.bordered_cells(field), np.array(field.bounds), max_speed)
+    kernel.limit(*velocity, max_speed)
+    field.move(position, velocity, 0)
     return position.T, velocity.T
 
 
@@ -47,7 +48,9 @@ def test_moves_worked_by_hand(start, velocity, cells):
 
 
 def test_cells_that_are_not_square_are_crossed_at_their_own_size():
-    field = VectorField([[1, 2], [4, 8], [16, 32]], np.zeros((3, 2)), ((100, 300), (-3, 0)))
+    field = VectorField(
+        [[1, 2], [4, 8], [16, 32]], np.zeros((3, 2)), ((100, 300), (-3, 0)), "cells"
+    )
     position, _ = moved(field, (180, -2.5), (30, 2))  # x reaches 200 when y is −1.17
     np.testing.assert_array_equal(position, [(210 + 1 + 4 + 8 + 32, -0.5)])
 

@@ -78,7 +78,10 @@ def test_settings_tell_apart_everything_that_decides_a_score():
     variants = [
         {},
         {"warm_start": False},
-        {"field": VectorField(FIELD.u, -FIELD.v)},
+        {"field": VectorField(FIELD.u, -FIELD.v, push="cells")},
+        {"drift": True},
+        {"field": VectorField(FIELD.u, FIELD.v)},
+        *({"field": VectorField([FIELD.u] * 2, [FIELD.v] * 2, times=[0, t])} for t in (1, 2)),
         {"objective": lambda offsets: np.abs(offsets).sum(axis=1)},
         {"objective": lambda offsets: np.abs(offsets).max(axis=1)},
         *({name: 5} for name in ("optima", "runs", "particles", "steps", "max_speed", "seed")),

@@ -61,6 +61,7 @@ def test_the_kernel_equals_a_plain_simulator_on_random_rules(random_rules, uneve
                 "v": v[time, i],
                 "pbest": x[seen[:, i].argmin(), i],
                 "gbest": x[np.unravel_index(seen.argmin(), seen.shape)],
+                "drift": x[time, i] - x[time - 1, i] - v[time, i] if time else 0,
                 "centre": centre,
                 "spread": np.mean([math.dist(point, centre) for point in x[time]]),
             }
@@ -138,7 +139,7 @@ def test_draws_are_uniform_and_independent_across_occurrences_steps_particles_an
     assert np.abs(correlations - np.eye(96)).max() < 0.075
 
 
-def test_optima_share_a_runs_start_and_do_not_affect_each_other():
+def test_in_the_paper_optima_share_a_runs_start_and_do_not_affect_each_other():
     both = simulate(TORNADO, optima=[(1, 2), (-5, 7)], runs=2, paths=True)
     starts = both.paths.positions[:, :, 0]
     assert (starts[0] == starts[1]).all()
@@ -147,7 +148,7 @@ def test_optima_share_a_runs_start_and_do_not_affect_each_other():
 
 
 def test_defaults_follow_the_bounds():
-    larger = VectorField(64 * TORNADO.u, 64 * TORNADO.v, bounds=[(-960, 960)] * 2)
+    larger = VectorField(64 * TORNADO.u, 64 * TORNADO.v, bounds=[(-960, 960)] * 2, push="cells")
     expected = 64**2 * simulate(TORNADO, optima=5).best_values
     np.testing.assert_allclose(simulate(larger, optima=5).best_values, expected)
 
@@ -189,7 +190,7 @@ def test_memory_does_not_grow_with_steps():
         ({"rule": []}, ValueError, "one whole tree"),
         ({"rule": [gp.Terminal("y", True, object)]}, ValueError, "got 'y'"),
         ({"rule": [gp.Terminal(math.nan, False, object)]}, ValueError, "finite number"),
-        ({"rule": [gp.Primitive("div", [object] * 2, object)]}, ValueError, "got 'div'"),
+        ({"rule": [gp.Primitive("div", [], object)]}, ValueError, "got 'div'"),
         ({"objective": "bowl"}, ValueError, "sphere, rosenbrock, ackley"),
         ({"objective": np.sum}, ValueError, r"\(20,\), got \(1,\)"),
         ({"optima": (1, 2)}, ValueError, r"\[\(x, y\)\]"),
@@ -198,6 +199,9 @@ def test_memory_does_not_grow_with_steps():
         ({"runs": 1.5}, ValueError, "runs"),
         ({"steps": -1}, ValueError, "steps"),
         ({"max_speed": math.nan}, ValueError, "max_speed"),
+        ({"steps": 10**9}, ValueError, "at most 100,000"),
+        ({"optima": 10**12}, ValueError, "At most 5,000,000 particles"),
+        ({"optima": 1000, "steps": 10_000, "paths": True}, ValueError, "20,000,000 moves"),
         ({"seed": None}, ValueError, "seed"),
     ],
 )

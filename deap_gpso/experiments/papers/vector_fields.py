@@ -17,7 +17,8 @@ from deap_gpso.experiments.study import run_study
 from deap_gpso.extras import needs_extra
 from deap_gpso.problems.base import MinTree, Problem
 from deap_gpso.vectorfield import RuleProblem, VectorField
-from deap_gpso.vectorfield.field import NAMED_FIELDS, Array
+from deap_gpso.vectorfield.arrays import Array
+from deap_gpso.vectorfield.field import NAMED_FIELDS
 from deap_gpso.vectorfield.language import COEFFICIENT_RANGES, standard_rule
 
 with needs_extra("Reproducing a study"):
@@ -87,7 +88,7 @@ def rule_problem(field: str, *, warm_start: bool = False) -> RuleProblem:
     """A problem whose cases follow the run's seed, so that all methods meet the same ones."""
     seed = random.getrandbits(32)
     return RuleProblem(
-        VectorField.named(field), optima=12, runs=2, seed=seed, warm_start=warm_start
+        VectorField.named(field), optima=32, runs=4, seed=seed, warm_start=warm_start
     )
 
 

@@ -1,0 +1,23 @@
+"""The array types and the compiler settings that the package shares."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deap_gpso.jit import njit
+
+Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Bounds = tuple[tuple[float, float], tuple[float, float]]
+
+compiled = njit(nogil=True, error_model="numpy", forceinline=True)
+
+
+def as_floats(name: str, values: Any) -> Array:
+    """Copy numbers into a new array, with NaN for masked ones."""
+    try:
+        # Measured fields often come masked, over land; a plain conversion would expose the filler.
+        return np.array(np.ma.asarray(values, dtype=float).filled(np.nan), order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers, but: {error}") from error

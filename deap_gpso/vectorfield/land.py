@@ -1,0 +1,112 @@
+"""Land on a grid: how far away it is, which water is connected, and where a move meets it.
+
+Positions here are in cells, so that the cell `[row, column]` covers row ≤ y < row + 1 and
+column ≤ x < column + 1.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deap_gpso.vectorfield.arrays import Mask, compiled
+
+Indices = NDArray[np.int32]
+
+_SHORE_GAP = 1e-6  # cells; far more than rounding, so that a stopped particle is surely afloat
+_FAR = 2**30
+
+
+@compiled
+def nearest(targets: Mask) -> tuple[Indices, Indices]:
+    """For each cell, the number of king's moves to the nearest target, and its flat index."""
+    rows, columns = targets.shape
+    distance = np.where(targets, 0, _FAR).astype(np.int32)
+    source = np.arange(targets.size, dtype=np.int32).reshape(rows, columns)
+    for way in (1, -1):
+        for row in range(0 if way > 0 else rows - 1, rows if way > 0 else -1, way):
+            for column in range(0 if way > 0 else columns - 1, columns if way > 0 else -1, way):
+                for down, across in ((0, 1), (1, 0), (1, 1), (1, -1)):
+                    r, c = row - way * down, column - way * across
+                    if 0 <= r < rows and 0 <= c < columns:  # noqa: SIM102
+                        if distance[r, c] + 1 < distance[row, column]:
+                            distance[row, column] = distance[r, c] + 1
+                            source[row, column] = source[r, c]
+    return distance, source
+
+
+@compiled
+def largest_water(land: Mask) -> Indices:
+    """The flat indices of the largest body of water, whose cells are joined by their sides."""
+    rows, columns = land.shape
+    done, queue = land.flatten(), np.empty(land.size, dtype=np.int32)
+    head = tail = 0
+    largest = queue[:0]
+    for seed in range(land.size):
+        if done[seed]:
+            continue
+        first, queue[tail], done[seed] = tail, seed, True
+        tail += 1
+        while head < tail:
+            row, column = divmod(queue[head], columns)
+            head += 1
+            for r, c in (
+                (row - 1, column),
+                (row + 1, column),
+                (row, column - 1),
+                (row, column + 1),
+            ):
+                if 0 <= r < rows and 0 <= c < columns and not done[r * columns + c]:
+                    queue[tail], done[r * columns + c] = r * columns + c, True
+                    tail += 1
+        if tail - first > largest.size:
+            largest = queue[first:tail]
+    return np.sort(largest)
+
+
+@compiled
+def _exit_time(start: float, move: float, cell: int, reach: int) -> float:
+    if move == 0:
+        return math.inf
+    return ((cell + reach + 1 if move > 0 else cell - reach) - start) / move
+
+
+@compiled
+def _meet(clearance: Indices, x: float, y: float, dx: float, dy: float) -> tuple[float, int]:
+    """The share of a move that is in the water, and the axis across the shore, or −1 for none.
+
+    It jumps across the largest square of water around each cell, so a fine grid costs little.
+    """
+    rows, columns = clearance.shape
+    row, column = min(int(y), rows - 1), min(int(x), columns - 1)
+    while True:
+        reach = clearance[row, column] - 1
+        to_x, to_y = _exit_time(x, dx, column, reach), _exit_time(y, dy, row, reach)
+        time, axis = (to_x, 0) if to_x <= to_y else (to_y, 1)
+        if time > 1 + 1e-9:
+            return 1.0, -1
+        if axis == 0:
+            row = min(max(int(y + time * dy), row - reach), row + reach, rows - 1)
+            column += reach + 1 if dx > 0 else -reach - 1
+        else:
+            column = min(max(int(x + time * dx), column - reach), column + reach, columns - 1)
+            row += reach + 1 if dy > 0 else -reach - 1
+        if not (0 <= row < rows and 0 <= column < columns):
+            return 1.0, -1
+        if clearance[row, column] == 0:
+            return max(time - _SHORE_GAP / abs(dy if axis else dx), 0.0), axis
+
+
+@compiled
+def keep_afloat(
+    clearance: Indices, x: float, y: float, dx: float, dy: float
+) -> tuple[float, float]:
+    """Mirror a move at the shore, and end it where the straight line there would touch land."""
+    share, axis = _meet(clearance, x, y, dx, dy)
+    if axis < 0:
+        return dx, dy
+    turned = 2 * share - 1
+    dx, dy = (dx, dy * turned) if axis else (dx * turned, dy)
+    dx, dy = min(max(dx, -x), clearance.shape[1] - x), min(max(dy, -y), clearance.shape[0] - y)
+    share, _ = _meet(clearance, x, y, dx, dy)
+    return dx * share, dy * share

@@ -1,0 +1,53 @@
+"""What release 0.1.0 computed and stored for the paper's push."""
+
+import json
+import random
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from deap_gpso.cli import main
+from deap_gpso.vectorfield import RuleProblem, VectorField, simulate
+
+X, Y = np.meshgrid(np.arange(5), np.arange(4))
+OWN = {"u": 2.0 * Y - 3, "v": 1.5 * X - 3, "bounds": ((0, 500), (0, 400))}
+COMMAND = "run vector-field --optima 3 --runs 2 --steps 8 --particles 4 --population 6 --json"
+
+
+def test_seeded_flights_and_problems_are_as_released():
+    named, own = VectorField.named("tornado"), VectorField(**OWN, push="cells")
+    flights = [simulate(field, optima=2, runs=2, seed=5).best_values for field in (named, own)]
+    released = [8.451288e-05, 9.801413e-06, 12.064235, 40.117638]
+    released += [5.425142e-04, 2.131454e-04, 1.957604e-02, 8.646121e-03]
+    np.testing.assert_allclose(np.ravel(flights), released, rtol=1e-6)
+
+    problem = RuleProblem(named)
+    assert problem.measures(problem.standard_rule()) == pytest.approx(
+        {"test_error": 0.5047456, "standard_fitness": 0.3932294, "standard_test_error": 0.5047456}
+    )
+    random.seed(0)
+    sizes = [len(tree) for tree in problem.toolbox().population(12)]
+    assert sizes == [6, 14, 19, 6, 7, 10, 7, 19, 19, 19, 7, 7]
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "fitness"),
+    [("named", ["tornado"], 4.91507278), ("own", ["own.npz", "--push", "cells"], 550.777966)],
+)
+def test_a_version_1_checkpoint_resumes(name, field, fitness, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    np.savez("own.npz", **OWN)
+    shutil.copy(Path(__file__).with_name(f"checkpoint-v1-{name}.json"), "run.json")
+    command = [*COMMAND.split(), "--checkpoint", "run.json", "--evaluations", "60", "--field"]
+    if name == "own":
+        assert main([*command, "own.npz"]) == 2
+        assert "--push cells" in capsys.readouterr().err
+    # Another seed's generators could not have made the stored trees, so this is no fresh start.
+    monkeypatch.setattr("deap_gpso.cli.run.seed_generators", lambda seed: random.seed(77))
+    assert main([*command, *field, "--evaluations", "24"]) == 0
+    capsys.readouterr()
+    assert str(fitness) in Path("run.json").read_text()
+    assert main([*command, *field]) == 0
+    assert json.loads(capsys.readouterr().out)["evaluations"] == 60

@@ -1,0 +1,95 @@
+"""Cases that generalise, the choice of the answer, and the tuned rival."""
+
+import random
+
+import numpy as np
+import pytest
+
+from deap_gpso import eaGPSO
+from deap_gpso.problems.base import MinTree
+from deap_gpso.vectorfield import RuleProblem, VectorField, simulate
+from deap_gpso.vectorfield.tuning import tuning_trials
+from deap_gpso.vectorfield.variation import nudge_or_blend
+
+JET = VectorField.from_function(lambda x, y: (1.5 * np.exp(-((y / 6) ** 2)), 0.3))
+
+
+def scored(problem, rules):
+    trees = [MinTree(rule) for rule in rules]
+    for tree in trees:
+        tree.fitness.values = problem.evaluate(tree)
+    return trees
+
+
+def test_picked_flights_estimate_the_unseen_error_better_than_a_plain_sample():
+    u = np.zeros((30, 30))
+    u[12:18, 12] = u[12:18, 17] = u[12, 12:18] = np.nan  # a bay, which few optima are in
+    task = {"particles": 10, "steps": 25, "field": VectorField(u, u)}
+    rule = RuleProblem(JET, optima=1).standard_rule(w=0.7, c1=1.5, c2=2)
+    truth = simulate(rule=rule, optima=20_000, seed=99, **task).best_values.mean()
+
+    def typical_miss(**options):
+        problems = (RuleProblem(seed=seed, **task, **options) for seed in range(4))
+        return np.mean([abs(np.log(each.evaluate(rule)[0] / truth)) for each in problems])
+
+    assert typical_miss() < typical_miss(optima=128, runs=1) / 3
+
+
+def test_given_counts_are_drawn_plainly_and_errors_are_by_optimum():
+    cases = {"optima": 5, "runs": 2, "steps": 10, "seed": 1}
+    problem = RuleProblem(JET, **cases)
+    expected = simulate(JET, **cases).best_values.mean(axis=1)
+    np.testing.assert_array_equal(problem.errors(problem.standard_rule()), expected)
+    toolbox = problem.toolbox(cases=True)
+    assert toolbox.individual().fitness.weights == (-1,) * 5
+    np.testing.assert_array_equal(toolbox.evaluate(problem.standard_rule()), expected)
+
+
+def test_the_answer_is_not_a_rule_that_was_only_lucky_in_training(rule):
+    problem = RuleProblem(JET, optima=1, runs=2, seed=3)
+    good, lucky = scored(problem, [problem.standard_rule(w=0.9, c2=3), rule("0.0")])
+    lucky.fitness.values = (0.0,)
+    assert problem.choose([lucky, good]) is good
+
+
+def test_only_users_fields_give_rules_the_drift_by_default():
+    named = VectorField.named("cross")
+    problems = [(JET, None), (JET, False), (named, None), (named, True)]
+    felt = []
+    for field, drift in problems:
+        random.seed(0)
+        population = RuleProblem(field, optima=1, drift=drift).toolbox().population(n=60)
+        felt.append(any("drift" in str(tree) for tree in population))
+    assert felt == [True, False, False, True]
+
+
+def test_tuning_finds_known_coefficients_and_leaves_the_generators_alone():
+    def distance(rule):
+        coefficients = [node.value for node in rule if node.name == "C"]
+        return (float((np.log(np.divide(coefficients, (1.2, 9, 0.05))) ** 2).sum()),)
+
+    state = random.getstate(), np.random.get_state()[1].tolist()
+    trials = tuning_trials(distance, RuleProblem(JET, optima=1).pset, 600)
+    assert len(trials) <= 600
+    assert min(tree.fitness.values[0] for tree in trials) < 0.01
+    assert state == (random.getstate(), np.random.get_state()[1].tolist())
+
+
+def test_a_nudge_changes_coefficients_without_touching_the_parents():
+    random.seed(0)
+    problem = RuleProblem(JET, optima=1)
+    parent = problem.standard_rule()
+    text, shape = str(parent), [node.name for node in parent]
+    mutants = [nudge_or_blend(MinTree(parent), problem.pset)[0] for _ in range(200)]
+    nudged = {str(tree) for tree in mutants if [node.name for node in tree] == shape}
+    assert len(nudged) == pytest.approx(100, abs=25)
+    assert str(parent) == text
+
+
+def test_a_short_search_beats_tuned_pso_in_a_jet():
+    random.seed(0)
+    problem = RuleProblem(JET, particles=10, steps=25)
+    toolbox = problem.toolbox()
+    population, _ = eaGPSO(toolbox.population(n=150), toolbox, ngen=1, verbose=False)
+    rule, tuned = problem.choose(population), problem.tuned_rule(300)
+    assert problem.assess(rule)["test_error"] < 0.8 * problem.assess(tuned)["test_error"]
