@@ -9,6 +9,7 @@ from typing import Any
 from deap_gpso.cli.options import at_least, given
 from deap_gpso.cli.run import INTERRUPTED, check_picture, save_picture
 from deap_gpso.cli.table_options import add_table, check_output, open_table
+from deap_gpso.runs.signals import terminate_as_interrupt
 
 
 def add_command(commands: Any) -> None:
@@ -60,7 +61,8 @@ def _fit(args: argparse.Namespace) -> int:
     model, status = SwarmRegressor(**options, random_state=args.seed, verbose=True), 0
     print("Searching. The first run after installing also compiles its kernels.", file=sys.stderr)
     try:
-        model.fit(training.X, training.y, training.weights if args.weights else None)
+        with terminate_as_interrupt():
+            model.fit(training.X, training.y, training.weights if args.weights else None)
     except KeyboardInterrupt:
         if not getattr(model, "n_evaluations_", 0):
             raise

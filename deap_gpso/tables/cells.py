@@ -106,9 +106,10 @@ def _read_workbook(data: bytes, sheet: str | None) -> pd.DataFrame:
     try:
         parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
         _check_size(sum(part.file_size for part in parts), MAX_BYTES, "bytes, unpacked,")
-        sheets = pd.read_excel(
-            io.BytesIO(data), sheet, header=None, dtype=object, na_filter=False, engine="openpyxl"
-        )
+        with pd.ExcelFile(io.BytesIO(data), engine="openpyxl") as file:
+            spans = [(each.max_row or 0) * (each.max_column or 0) for each in file.book.worksheets]
+            _check_size(sum(spans), MAX_CELLS, "cells")
+            sheets = pd.read_excel(file, sheet, header=None, dtype=object, na_filter=False)
     except (zipfile.BadZipFile, zlib.error, KeyError, OSError, SyntaxError) as error:
         raise ValueError(f"It is damaged, or no .xlsx workbook: {error}") from None
     if sheet is None:

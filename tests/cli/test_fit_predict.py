@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -104,11 +105,12 @@ def test_a_mistake_is_named_before_the_search(capsys, monkeypatch, options, caus
     assert cause in run(capsys, *FIT, *options, status=2).err
 
 
-def test_ctrl_c_prints_and_saves_the_formulas_so_far(capsys, monkeypatch):
+def test_ctrl_c_or_sigterm_prints_and_saves_the_formulas_so_far(capsys, monkeypatch):
     presses = [KeyboardInterrupt]
 
     def show(self, fit, last):
         if len(fit.front) > 1 and presses:
+            assert signal.getsignal(signal.SIGTERM) is signal.default_int_handler
             raise presses.pop()
 
     monkeypatch.setattr(progress.Progress, "show", show)

@@ -1,4 +1,5 @@
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -121,6 +122,14 @@ def test_a_table_past_a_limit_is_refused(read, monkeypatch, limit):
     monkeypatch.setattr(cells, limit, 10)
     with pytest.raises(ValueError, match=r"may have 10 \w+ at most"):
         read(CLEAN)
+
+
+def test_a_workbook_with_a_cell_in_its_far_corner_is_refused_unread(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(ValueError, match="20,000,000 cells"):
+        read_table(tmp_path / "book.xlsx")
 
 
 def test_a_name_is_found_in_any_case_and_a_misspelt_one_gets_the_nearest(read):
