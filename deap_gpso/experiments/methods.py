@@ -4,6 +4,7 @@ A method is any callable `method(problem, evaluate)` that searches until `evalua
 Its answer is the best tree that `evaluate` saw, unless it returns a tree or a list of individuals.
 """
 
+import random
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
@@ -27,6 +28,8 @@ from deap_gpso.operators.substitution import (
     undecorated,
 )
 from deap_gpso.problems.base import PAPER_POPULATION, PaperProblem, Problem
+from deap_gpso.randomness import random_state_kept
+from deap_gpso.swarm.lists import ListOperator, check_one_set
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual, depths, trees_of
 
@@ -114,11 +117,10 @@ class SimpleGP:
 
     def __call__(self, problem: Problem, evaluate: Meter) -> None:
         """Search."""
-        toolbox = gp_toolbox(problem, evaluate, self.paper)
+        toolbox, own = gp_toolbox(problem, evaluate, self.paper), problem.toolbox()
         for name in ("mate", "mutate"):
-            operator = getattr(toolbox, name)
-            limit = ROOMY_HEIGHT if hasattr(operator, "__wrapped__") else 17
-            toolbox.register(name, gp.staticLimit(_height, limit)(operator))
+            limit = ROOMY_HEIGHT if hasattr(getattr(own, name), "__wrapped__") else 17
+            toolbox.register(name, gp.staticLimit(_height, limit)(getattr(toolbox, name)))
         if evaluate.criterion.kind == "pareto":  # choosing all of n from n would select nothing
             toolbox.register("select", tools.selTournament, tournsize=3)
         population = toolbox.population(n=self.population)
@@ -139,7 +141,9 @@ class Crowding:
     def __call__(self, problem: Problem, evaluate: Meter) -> None:
         """Search."""
         toolbox = _toolbox(problem, evaluate, self.paper)
-        replace_crossover(toolbox, named(UNWEIGHTED_CROSSOVERS, self.crossover))
+        mate = named(UNWEIGHTED_CROSSOVERS, self.crossover)
+        replace_crossover(toolbox, swap_subtrees if mate is gp.cxOnePoint else mate)
+        _fit_to_lists(toolbox)
         population = toolbox.population(n=self.population)
         eaDeterministicCrowding(
             population, toolbox, self.cxpb, self.mutpb, evaluate.budget, verbose=False
@@ -169,7 +173,7 @@ class MutationSearch:
 
     def __call__(self, problem: Problem, evaluate: Meter) -> None:
         """Search."""
-        toolbox = _toolbox(problem, evaluate, self.paper)
+        toolbox = gp_toolbox(problem, evaluate, self.paper)
         population = toolbox.population(n=self.population)
         eaMutationSearch(population, toolbox, evaluate.budget, verbose=False)
 
@@ -179,7 +183,33 @@ def gp_toolbox(problem: Problem, evaluate: Meter, paper: bool = False) -> base.T
     toolbox = _toolbox(problem, evaluate, paper)
     if takes_weight(toolbox.mate) or undecorated(toolbox.mate) is gp.cxOnePoint:
         replace_crossover(toolbox, swap_subtrees)
+    _fit_to_lists(toolbox)
     return toolbox
+
+
+def _fit_to_lists(toolbox: base.Toolbox) -> None:
+    """Let operators of single trees serve lists of trees, as a swarm does."""
+    with random_state_kept():
+        sample = toolbox.individual()
+        if isinstance(sample, gp.PrimitiveTree):
+            return
+        check_one_set(toolbox.mutate, toolbox.population(n=20))
+    mate, mutate = toolbox.mate, toolbox.mutate
+
+    def mate_each_tree(pair: tuple[Individual, Individual]) -> tuple[Individual, Individual]:
+        for index, trees in enumerate(zip(*pair, strict=True)):
+            pair[0][index], pair[1][index] = mate(*trees)
+        return pair
+
+    def mutate_one_tree(individual: Individual) -> tuple[Individual]:
+        index = random.randrange(len(individual))
+        (individual[index],) = mutate(individual[index])
+        return (individual,)
+
+    mating = ListOperator("mate", lambda pair: mate(*pair), mate_each_tree)
+    mutation = ListOperator("mutate", mutate, mutate_one_tree)
+    toolbox.mate = lambda *pair: mating(mate, pair)
+    toolbox.mutate = lambda individual: mutation(mutate, individual)
 
 
 def _toolbox(problem: Problem, evaluate: Meter, paper: bool) -> base.Toolbox:

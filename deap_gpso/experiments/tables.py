@@ -59,6 +59,7 @@ def table(
             spreads[problem, method] = {"median": median, "quartiles": f"{low} to {high}"}
 
     rows = []
+    results = pd.concat(runs for _, runs in results.groupby("problem", sort=False))
     for row in summarize(results, column=column).itertuples():
         cell = row.problem, row.method
         cells = {"problem": str(row.problem), "method": str(row.method)}

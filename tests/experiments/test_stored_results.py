@@ -9,10 +9,9 @@ import pandas as pd
 import pytest
 from deap import tools
 
-from deap_gpso import experiments
+from deap_gpso import Swarm, experiments
 from deap_gpso.experiments import GPSO, MutationSearch, SimpleGP, load_results, run_study
 from deap_gpso.problems import SantaFeAnt, Sextic, ToolboxProblem
-from deap_gpso.swarm import settings
 from tests.support import script_toolbox, squared_error
 
 HERE = Path(__file__).parent
@@ -99,8 +98,8 @@ def test_a_changed_global_is_noticed(study, refused, monkeypatch):
 
 def test_a_changed_default_of_the_swarm_is_noticed(study, refused, monkeypatch):
     study()
-    monkeypatch.setitem(settings.WEIGHTS, "inertia", 0.5)
-    refused("the swarm's")
+    monkeypatch.setitem(Swarm.__init__.__kwdefaults__, "mutpb", 0.9)
+    refused("the swarm's mutpb was .* and is 0.9 now")
 
 
 def test_a_changed_table_among_the_settings_is_noticed(study, refused):

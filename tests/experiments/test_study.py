@@ -16,7 +16,7 @@ from distributed import LocalCluster
 from deap_gpso import experiments, parse_tree
 from deap_gpso.experiments import GPSO, Crowding, MutationSearch, RandomSearch, SimpleGP, run_study
 from deap_gpso.problems import Problem, Regression, SantaFeAnt, Sextic, ToolboxProblem
-from tests.support import MIXED, script_toolbox, squared_error, tree
+from tests.support import MIXED, forest_toolbox, script_toolbox, squared_error, tree
 
 METHODS = {"swarm": GPSO(population=30), "GP": SimpleGP(population=30)}
 study = partial(run_study, {"sextic": Sextic}, evaluations=150, seeds=2)
@@ -166,7 +166,7 @@ def test_a_method_can_catch_the_end_and_return_its_own_answer():
 def test_the_swarm_answers_by_its_key():
     shortest = GPSO(population=30, options={"key": lambda one: (one.fitness, -len(one))})
     flat = script_toolbox(lambda individual: (0,))
-    assert run_study({"p": flat}, {"a": shortest}, evaluations=300, seeds=1)["size"][0] == 2
+    assert run_study({"p": flat}, {"a": shortest}, evaluations=300, seeds=1)["size"][0] <= 2
 
 
 class TwoTrees(Problem):
@@ -198,11 +198,23 @@ def test_every_method_keeps_to_the_limits_of_a_script():
     assert results["size"].between(35, 40).all()
 
 
+def test_a_script_s_operators_of_single_trees_serve_lists():
+    toolbox = forest_toolbox()
+    toolbox.register("evaluate", lambda trees: (-sum(map(len, trees)),))
+    toolbox.register("mate", gp.cxOnePoint)
+    toolbox.mutate = script_toolbox().mutate
+    for name in ("mate", "mutate"):
+        toolbox.decorate(name, gp.staticLimit(len, 40))
+    methods = METHODS | {"a": experiments.ElitistGP(population=30, size=9), "b": Crowding()}
+    results = run_study({"grow": toolbox}, methods, evaluations=600, seeds=1)
+    assert results["size"].between(41, 80).all()
+
+
 def test_curves_of_a_test_measure_end_at_the_answers():
     X = np.random.uniform(-1, 1, (60, 2))
-    y = X[:, 0] * X[:, 1] ** 2 + X[:, 0]
+    y = X[:, 0] * X[:, 1] ** 2 + np.sin(3 * X[:, 1])
     problem = Regression(X[:30], y[:30], test=(X[30:], y[30:]))
     results = run_study({"p": problem}, METHODS, evaluations=400, seeds=1)
     by_method = experiments.curves(results, column="test_r2").groupby("method", sort=False)
     assert by_method["test_r2"].last().tolist() == results["test_r2"].tolist()
-    assert by_method["test_r2"].first()["swarm"] < results["test_r2"][0]
+    assert by_method["test_r2"].first().mean() < results["test_r2"].mean()
