@@ -153,8 +153,8 @@ def _read_rows(path: Path, args: argparse.Namespace) -> Any:
     for dim in dims:
         is_date = dim == names["time"] and table[dim].dtype.kind != "f"
         values = _dates(table[dim]) if is_date else numbers_in(table, dim)
-        if np.isnan(values).any():
-            raise ValueError(f"Line {table.index[np.isnan(values)][0]} of {path} has no {dim}.")
+        if len(lines := table.index[~np.isfinite(values)]):
+            raise ValueError(f"Line {lines[0]} of {path} has no {dim}, or not a finite one.")
         distinct, place = np.unique(values, return_inverse=True)
         unit = "s" if dim == names["time"] else "m" if dim.lower() in "xy" else "degrees"
         coordinates[dim] = (dim, distinct, {} if is_date else {"units": unit})
@@ -179,9 +179,9 @@ def _read_rows(path: Path, args: argparse.Namespace) -> Any:
         values.flat[cells] = numbers_in(table, name)
         dataset[name] = (dims, values, {"units": "m/s"})
     if len(table) < math.prod(shape):  # land has no rows, so whole lines of the grid may be absent
-        lines = {dim: _with_absent_lines(dataset[dim].values) for dim in dims[-2:]}
-        check_grid([*shape[:-2], *map(len, lines.values())])
-        dataset = dataset.reindex(lines)
+        filled = {dim: _with_absent_lines(dataset[dim].values) for dim in dims[-2:]}
+        check_grid([*shape[:-2], *map(len, filled.values())])
+        dataset = dataset.reindex(filled)
     return dataset
 
 

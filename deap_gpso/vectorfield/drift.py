@@ -15,23 +15,13 @@ from deap_gpso.vectorfield.arrays import Array, Bounds, Mask, compiled
 from deap_gpso.vectorfield.interpolation import trilinear
 from deap_gpso.vectorfield.land import Indices, keep_afloat, nearest
 
-LANES = 152  # no power of two, or the rows would compete for the same lines of the cache
+LANES = 328  # no power of two, or the rows would compete for the same lines of the cache
 MAX_PIECES = 16.0
 SHORTEST_PIECE = 1 / 60  # of the mean side: a quarter of a move at the default top speed
 
-# The rows of a group of lanes. All but the last two are pairs, for x and y.
-START, OWN, DRIFT, PROBE, FIRST, MIDDLE, WEIGHT, CELL, NEEDED, ROWS = (
-    0,
-    2,
-    4,
-    6,
-    8,
-    10,
-    12,
-    14,
-    15,
-    16,
-)
+# The rows of a block of lanes. All but the last two are pairs, for x and y.
+START, OWN, AT_START, DRIFT, PROBE, FIRST, MIDDLE, WEIGHT = range(0, 16, 2)
+CELL, NEEDED, ROWS = 16, 17, 18
 
 
 Pair = tuple[float, float]
@@ -96,15 +86,15 @@ def frame_at(times: Array, time: float) -> tuple[int, float]:
 
 
 @compiled
-def _sample(flow: Flow, rows: Array, lanes: uint64, time: float, target: int) -> None:
-    """Set a pair of rows to the field at PROBE, interpolated between cell centres and frames."""
+def _sample(flow: Flow, rows: Array, lanes: uint64, time: float, source: int, target: int) -> None:
+    """Set the `target` rows to the field at the `source` rows, between cell centres and frames."""
     _, height, width, _ = flow.values.shape
     frame, later = frame_at(flow.times, time)
     (x_low, y_low), (x_cells, y_cells) = flow.low, flow.per_length
     row, size = 2 * width, 2 * width * height
     for i in range(lanes):
-        x = _clamp((rows[PROBE, i] - x_low) * x_cells + 0.5, 0.0, width - 1.5)
-        y = _clamp((rows[PROBE + 1, i] - y_low) * y_cells + 0.5, 0.0, height - 1.5)
+        x = _clamp((rows[source, i] - x_low) * x_cells + 0.5, 0.0, width - 1.5)
+        y = _clamp((rows[source + 1, i] - y_low) * y_cells + 0.5, 0.0, height - 1.5)
         rows[WEIGHT, i], rows[WEIGHT + 1, i] = x - np.floor(x), y - np.floor(y)
         rows[CELL, i] = 2 * np.floor(x) + row * np.floor(y) + size * frame
     to_next = size if later else 0
@@ -120,8 +110,7 @@ def _integrate(flow: Flow, rows: Array, lanes: uint64, step: int, pieces: int) -
     span = 1.0 / pieces
     for axis in range(2):
         for i in range(lanes):
-            rows[PROBE + axis, i], rows[DRIFT + axis, i] = rows[START + axis, i], 0.0
-    _sample(flow, rows, lanes, float(step), FIRST)
+            rows[FIRST + axis, i], rows[DRIFT + axis, i] = rows[AT_START + axis, i], 0.0
     for piece in range(pieces):
         middle, end = (piece + 0.5) * span, (piece + 1) * span
         for axis in range(2):
@@ -130,14 +119,14 @@ def _integrate(flow: Flow, rows: Array, lanes: uint64, step: int, pieces: int) -
                 rows[PROBE + axis, i] = (
                     rows[START + axis, i] + middle * rows[OWN + axis, i] + carried
                 )
-        _sample(flow, rows, lanes, step + middle, MIDDLE)
+        _sample(flow, rows, lanes, step + middle, PROBE, MIDDLE)
         for axis in range(2):
             for i in range(lanes):
                 first, second = rows[FIRST + axis, i], rows[MIDDLE + axis, i]
                 carried = rows[DRIFT + axis, i] + span * (2 * second - first)
                 rows[PROBE + axis, i] = rows[START + axis, i] + end * rows[OWN + axis, i] + carried
                 rows[DRIFT + axis, i] += span / 6 * (first + 4 * second)
-        _sample(flow, rows, lanes, step + end, FIRST)  # it also starts the next piece
+        _sample(flow, rows, lanes, step + end, PROBE, FIRST)  # it also starts the next piece
         for axis in range(2):
             for i in range(lanes):
                 rows[DRIFT + axis, i] += span / 6 * rows[FIRST + axis, i]
@@ -176,13 +165,13 @@ def _avoid_land(flow: Flow, rows: Array, lanes: uint64, x: Array, y: Array, memb
     height, width = clearance.shape
     # Most moves have no land in their bounding box, which four look-ups show.
     edges = np.empty((4, LANES), dtype=np.int32)
-    for axis, (ends, count, stride) in enumerate(((x, width, 1), (y, height, width + 1))):
-        low, per_length = flow.low[axis], flow.per_length[axis]
+    for axis in range(2):
+        low, per_length, ends = flow.low[axis], flow.per_length[axis], y if axis else x
+        last, stride = (height - 1.0, np.int32(width + 1)) if axis else (width - 1.0, np.int32(1))
         for i in range(lanes):
             a, b = (rows[START + axis, i] - low) * per_length, (ends[i] - low) * per_length
-            first = np.floor(_clamp((a if a < b else b) - 1e-9, 0.0, count - 1.0))
-            last = np.floor(_clamp((b if a < b else a) + 1e-9, 0.0, count - 1.0))
-            edges[axis, i], edges[2 + axis, i] = first * stride, (last + 1) * stride
+            edges[axis, i] = np.int32(_clamp((a if a < b else b) - 1e-9, 0.0, last)) * stride
+            edges[2 + axis, i] = np.int32(_clamp((b if a < b else a) + 1e-9, 0.0, last) + 1) * stride
     size, sums = uint64(0), flow.land_sums.ravel()
     for i in range(lanes):
         left, bottom = uint32(edges[0, i]), uint32(edges[1, i])
@@ -210,6 +199,7 @@ def carry(position: Array, velocity: Array, step: int, flow: Flow) -> None:
             start, own = position[axis, first:], velocity[axis, first:]
             for i in range(lanes):
                 rows[START + axis, i], rows[OWN + axis, i] = start[i], own[i]
+        _sample(flow, rows, lanes, float(step), START, AT_START)
         _integrate(flow, rows, lanes, step, 1)
         _refine(flow, rows, lanes, step, group, members)
         for axis in range(2):

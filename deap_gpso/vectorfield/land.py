@@ -66,9 +66,8 @@ def largest_water(land: Mask) -> Indices:
 
 @compiled
 def _exit_time(start: float, move: float, cell: int, reach: int) -> float:
-    if move == 0:
-        return math.inf
-    return ((cell + reach + 1 if move > 0 else cell - reach) - start) / move
+    time = (cell + 0.5 + math.copysign(reach + 0.5, move) - start) / move  # with no branch
+    return time if move else math.inf
 
 
 @compiled

@@ -4,15 +4,23 @@ from collections.abc import Callable
 
 import numpy as np
 
-from deap_gpso.vectorfield.arrays import Array
+from deap_gpso.vectorfield.arrays import Array, compiled
 
 Objective = Callable[[Array], Array]
 
 
 def sphere(offsets: Array) -> Array:
     """The squared distance from the optimum."""
-    x, y = offsets.T
-    return np.asarray(x * x + y * y)
+    return np.asarray(_sum_of_squares(*offsets.T))
+
+
+@compiled
+def _sum_of_squares(x: Array, y: Array) -> Array:
+    """One pass where numpy makes three, since this is the default objective."""
+    values = np.empty(x.size)
+    for i in range(np.uint64(x.size)):
+        values[i] = x[i] * x[i] + y[i] * y[i]
+    return values
 
 
 def rosenbrock(offsets: Array) -> Array:

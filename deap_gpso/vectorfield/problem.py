@@ -150,17 +150,20 @@ class RuleProblem(Problem):
         return self.choose(tuning_trials(self.evaluate, self.pset, budget))
 
     def choose(self, rules: Iterable[gp.PrimitiveTree]) -> gp.PrimitiveTree:
-        """Return the one of these scored rules that does best on flights that no search has met.
+        """Return the one of these rules that does best on flights that no search has met.
 
         Up to 24 finalists, drawn from the best 200 and most densely from the very best, fly eight
         times as many flights as in training. These are not the flights of `unseen`.
         """
-        by_fitness = {float(np.mean(rule.fitness.values)): rule for rule in reversed(list(rules))}
+
+        def fitness(rule: Any) -> float:
+            scored = hasattr(rule, "fitness") and rule.fitness.valid
+            return float(np.mean(rule.fitness.values if scored else self.evaluate(rule)))
+
+        by_fitness = {fitness(rule): rule for rule in reversed(list(rules))}
         if not by_fitness:
-            raise ValueError(
-                "Expected scored rules to choose from, such as a population, got none."
-            )
-        ranked = [by_fitness[fitness] for fitness in sorted(by_fitness)][:CANDIDATES]
+            raise ValueError("Expected rules to choose from, such as a population, got none.")
+        ranked = [by_fitness[value] for value in sorted(by_fitness)][:CANDIDATES]
         places = np.arange(FINALISTS) + np.linspace(0, 1, FINALISTS) ** 2 * (
             len(ranked) - FINALISTS
         )

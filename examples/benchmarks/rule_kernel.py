@@ -3,32 +3,40 @@
 The hard-coded rival is a whole flight in one compiled function, the sphere included. It shares the
 simulator's random numbers and traversal, and must give the same errors. The interpreted rules go
 through `RuleProblem.evaluate`, translation and numpy objective included. Each is timed at its best
-of several rounds.
+of several rounds, in CPU time.
+
+Given the path of a NetCDF file, it also flies the standard rule through that field in steps of six
+hours, on its own grid and on one that is ten times as fine.
 """
 
 import random
+import sys
+import time
 import timeit
 from functools import partial
 
 import numpy as np
+import xarray as xr
 from deap import gp
 from numba import njit
+from scipy.ndimage import zoom
 
 from deap_gpso.vectorfield import RuleProblem, VectorField
 from deap_gpso.vectorfield.cases import draw_cases
-from deap_gpso.vectorfield.kernel import draw, remember
+from deap_gpso.vectorfield.kernel import PBEST_VALUE, draw, limit, remember
 from deap_gpso.vectorfield.motion import bordered_cells, move
 
 OPTIMA, RUNS, PARTICLES, STEPS = 32, 4, 20, 50
 RULES, NODES = 40, 30
+BILINEAR = {"order": 1, "mode": "nearest", "grid_mode": True}
 
 
 @njit(error_model="numpy")
 def fly_standard(cells, bounds, starts, optima, keys):
     lanes = keys.size
-    state = np.zeros((7, lanes))
+    state = np.zeros((PBEST_VALUE + 1, lanes))
     x, v, pbest = state[0:2], state[2:4], state[4:6]
-    x[:], pbest[:], state[6] = starts, starts, np.inf
+    x[:], pbest[:], state[PBEST_VALUE] = starts, starts, np.inf
     values, phi1, phi2 = np.empty(lanes), np.empty(lanes), np.empty(lanes)
     leaders = np.empty(lanes // PARTICLES, np.uint64)
     for step in range(STEPS + 1):
@@ -46,17 +54,18 @@ def fly_standard(cells, bounds, starts, optima, keys):
                     i = np.uint64(case * PARTICLES + particle)
                     memory = phi1[i] * (pbest[axis, i] - x[axis, i])
                     v[axis, i] = 0.6 * v[axis, i] + memory + phi2[i] * (gbest - x[axis, i])
-        move(x, v, cells, bounds, 2.0)
-    return state[6][leaders].mean()
+        limit(v[0], v[1], 2.0)
+        move(x, v, cells, bounds)
+    return state[PBEST_VALUE][leaders].mean()
 
 
 def hard_coded_flight(field):
-    cases = draw_cases(field.bounds, OPTIMA, RUNS, PARTICLES, seed=0)
-    starts = np.ascontiguousarray(np.tile(cases.starts.reshape(-1, 2).T, OPTIMA))
+    cases = draw_cases(field, OPTIMA, RUNS, PARTICLES, seed=0)
+    starts = np.ascontiguousarray(cases.starts.reshape(-1, 2).T)
     optima = np.repeat(cases.optima.T, RUNS * PARTICLES, axis=1)
-    keys = np.tile(cases.keys.ravel(), OPTIMA)
+    keys = cases.keys.ravel()
     return partial(
-        fly_standard, bordered_cells(field), np.array(field.bounds), starts, optima, keys
+        fly_standard, bordered_cells(field.u, field.v), np.array(field.bounds), starts, optima, keys
     )
 
 
@@ -71,8 +80,27 @@ def random_rules(pset):
 
 
 def steps_per_second(flights):
-    seconds = sum(min(timeit.repeat(flight, number=1, repeat=15)) for flight in flights)
+    seconds = sum(
+        min(timeit.repeat(flight, timer=time.process_time, number=1, repeat=10))
+        for flight in flights
+    )
     return len(flights) * OPTIMA * RUNS * PARTICLES * STEPS / seconds
+
+
+def measured_speeds(path):
+    dataset = xr.open_dataset(path)[["u", "v"]]
+    coarse = VectorField.from_xarray(dataset, dt=21600)
+    land = np.kron(coarse.land, np.ones((10, 10))) > 0
+    u, v = (
+        np.where(land, np.nan, zoom(np.nan_to_num(part), (1, 10, 10), **BILINEAR))
+        for part in (coarse.u, coarse.v)
+    )
+    speeds = {}
+    for field in (coarse, VectorField(u, v, coarse.bounds, times=coarse.times)):
+        problem = RuleProblem(field, optima=OPTIMA, runs=RUNS, particles=PARTICLES, steps=STEPS)
+        flight = partial(problem.evaluate, problem.standard_rule())
+        speeds[f"drift, {field.land.size:,} cells"] = steps_per_second([flight] * 3)
+    return speeds
 
 
 def main():
@@ -82,12 +110,14 @@ def main():
     standard = partial(problem.evaluate, problem.standard_rule())
     np.testing.assert_allclose(hard_coded(), standard()[0], rtol=1e-12)
     speeds = {
-        "standard rule, hard-coded": steps_per_second([hard_coded] * 10),
-        "standard rule, interpreted": steps_per_second([standard] * 10),
+        "standard rule, hard-coded": steps_per_second([hard_coded] * 3),
+        "standard rule, interpreted": steps_per_second([standard] * 3),
         f"{RULES} random rules of {NODES} nodes": steps_per_second(
             [partial(problem.evaluate, rule) for rule in random_rules(problem.pset)]
         ),
     }
+    if sys.argv[1:]:
+        speeds |= measured_speeds(sys.argv[1])
     for name, speed in speeds.items():
         ratio = speed / speeds["standard rule, hard-coded"]
         print(f"{name:<30} {speed / 1e6:5.1f} million particle steps a second, ratio {ratio:.2f}")

@@ -14,13 +14,6 @@ from deap_gpso.vectorfield.variation import nudge_or_blend
 JET = VectorField.from_function(lambda x, y: (1.5 * np.exp(-((y / 6) ** 2)), 0.3))
 
 
-def scored(problem, rules):
-    trees = [MinTree(rule) for rule in rules]
-    for tree in trees:
-        tree.fitness.values = problem.evaluate(tree)
-    return trees
-
-
 def test_picked_flights_estimate_the_unseen_error_better_than_a_plain_sample():
     u = np.zeros((30, 30))
     u[12:18, 12] = u[12:18, 17] = u[12, 12:18] = np.nan  # a bay, which few optima are in
@@ -47,7 +40,7 @@ def test_given_counts_are_drawn_plainly_and_errors_are_by_optimum():
 
 def test_the_answer_is_not_a_rule_that_was_only_lucky_in_training(rule):
     problem = RuleProblem(JET, optima=1, runs=2, seed=3)
-    good, lucky = scored(problem, [problem.standard_rule(w=0.9, c2=3), rule("0.0")])
+    good, lucky = problem.standard_rule(w=0.9, c2=3), MinTree(rule("0.0"))
     lucky.fitness.values = (0.0,)
     assert problem.choose([lucky, good]) is good
 
