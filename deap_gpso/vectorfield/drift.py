@@ -170,8 +170,9 @@ def _avoid_land(flow: Flow, rows: Array, lanes: uint64, x: Array, y: Array, memb
         last, stride = (height - 1.0, np.int32(width + 1)) if axis else (width - 1.0, np.int32(1))
         for i in range(lanes):
             a, b = (rows[START + axis, i] - low) * per_length, (ends[i] - low) * per_length
-            edges[axis, i] = np.int32(_clamp((a if a < b else b) - 1e-9, 0.0, last)) * stride
-            edges[2 + axis, i] = np.int32(_clamp((b if a < b else a) + 1e-9, 0.0, last) + 1) * stride
+            a, b = (a if a < b else b) - 1e-9, (b if a < b else a) + 1e-9
+            edges[axis, i] = np.int32(_clamp(a, 0.0, last)) * stride
+            edges[2 + axis, i] = np.int32(_clamp(b, 0.0, last) + 1) * stride
     size, sums = uint64(0), flow.land_sums.ravel()
     for i in range(lanes):
         left, bottom = uint32(edges[0, i]), uint32(edges[1, i])
