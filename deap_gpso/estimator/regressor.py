@@ -279,7 +279,7 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
             max_samples=self.max_samples,
             functions=as_operators(self.functions),
             loss=self.loss,
-            threads=effective_n_jobs(self.n_jobs),
+            jobs=effective_n_jobs(self.n_jobs),
             seed=int(generator.randint(2**31 - 1)) + spent,  # a warm start takes new paths
         )
 

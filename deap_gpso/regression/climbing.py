@@ -1,10 +1,10 @@
 """The local search that improves each new position of a particle before the swarm sees it."""
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from deap_gpso.regression.scoring import Candidate, Scorer
 from deap_gpso.regression.terms import GROUP, ONE, Factors, Sum, call, sums_in
 from deap_gpso.regression.tuning import BudgetSpent, Tuner, failures_ignored
 
-_EDITS = 6
+_EDITS = 8
 _SCREENED = 96
 _SCREENED_IN_AN_EVALUATION = 12  # a factor is a few products a row; a formula is dozens of nodes
 _MOST_RELAXED = 10  # columns
@@ -57,48 +57,52 @@ class Library(NamedTuple):
         return Library([self.factors[index] for index in kept], self.values[kept], self.costs[kept])
 
 
-class Situation(NamedTuple):
-    """What the climbs of one move share.
+class Round(NamedTuple):
+    """What all climbs of one swarm share: the factors to screen and the functions to use."""
+
+    scorer: Scorer
+    library: Library
+    calls: Sequence[Operator]
+
+
+class Targets(NamedTuple):
+    """What the climbs of one move aim for.
 
     Attributes:
-        scorer: Of the candidates.
-        library: The factors to screen.
         columns: The names to draw from, the more promising ones repeated.
-        calls: The functions that edits may bring in.
-        tried: The edits that earlier climbs have made, so that none is made again.
         bars: For each size that is wanted, the least error of a known formula no larger.
         least_error: That of the most accurate formula of the whole search.
         allowance: The most evaluations for one climb.
     """
 
-    scorer: Scorer
-    library: Library
     columns: Sequence[str]
-    calls: Sequence[Operator]
-    tried: Container[int]
     bars: Sequence[float]
     least_error: float
     allowance: float
 
 
+class Outcome(NamedTuple):
+    """Every candidate that a climb scored, and the evaluations that it spent."""
+
+    found: list[Candidate]
+    evaluations: float
+
+
+Start: TypeAlias = Candidate | tuple[str | float, ...]  # or nodes that have yet to be tuned
+
+
 class Climb:
-    """A few edits from one position, each kept if it lowers the score. It runs on one thread.
+    """A few edits from one position, each kept if it lowers the score."""
 
-    Attributes:
-        found: Every candidate that was scored.
-        edits: The hash of each edit that was made.
-    """
+    def __init__(self, shared: Round, targets: Targets, seed: int) -> None:
+        self._scorer, self._library, calls = shared
+        self._targets, self._rng, self._language = targets, Random(seed), shared.scorer.language
+        self._editor = Editor(self._scorer, self._rng, targets.columns, calls)
+        self._tuner = Tuner(self._scorer, targets.allowance)
+        self._found: list[Candidate] = []
 
-    def __init__(self, situation: Situation, seed: int) -> None:
-        self.found: list[Candidate] = []
-        self.edits: list[int] = []
-        self._situation, self._rng = situation, Random(seed)
-        self._scorer, self._language = situation.scorer, situation.scorer.language
-        self._editor = Editor(self._scorer, self._rng, situation.columns, situation.calls)
-        self.tuner = Tuner(self._scorer, situation.allowance)
-
-    def run(self, start: Candidate | Sequence[str | float]) -> "Climb":
-        """Climb from a candidate, or from nodes whose constants have yet to be tuned."""
+    def run(self, start: Start) -> Outcome:
+        """Climb until the edits or the evaluations are spent."""
         with suppress(BudgetSpent), np.errstate(all="ignore"):
             best = start if isinstance(start, Candidate) else None
             if not isinstance(start, Candidate):
@@ -109,7 +113,7 @@ class Climb:
                     child = self._edit(best) if best else None
                     if child and best and child.score < best.score and self._follows(child, best):
                         best = child
-        return self
+        return Outcome(self._found, self._tuner.spent)
 
     def _follows(self, child: Candidate, parent: Candidate) -> bool:
         """A law is often one edit from a short formula, so do not leave one for a small gain."""
@@ -125,41 +129,37 @@ class Climb:
         screens = kind > (0.6 if is_noisy else 0.8)
         terms = (self._screened if screens else self._editor.grow)(parent.terms)
         # A block hides gains that are small beside the noise, which is at most the least error.
-        is_close = parent.error < 1.5 * self._situation.least_error
+        is_close = parent.error < 1.5 * self._targets.least_error
         on_all_rows = is_close and self._rng.random() < (0.8 if screens else 0.1)
         return self._try(self._language.simplify(terms), parent, on_all_rows)
 
     def _try(self, terms: Sum, parent: Candidate | None, on_all_rows: bool) -> Candidate | None:
         """Tune a sum for as long as it promises to beat its parent, or all others of its size."""
-        rng, scorer, bars = self._rng, self._scorer, self._situation.bars
+        rng, scorer, bars = self._rng, self._scorer, self._targets.bars
         relaxation, blur = self._relaxation(terms), rng.choice((0.0, 0.03, 0.06, 0.1, 0.1))
-        key = hash((terms, relaxation and (blur, *relaxation.columns, *relaxation[1:])))
-        if key in self._situation.tried:
-            return None
-        self.edits.append(key)
         table = scorer.table if on_all_rows or not scorer.blocks else rng.choice(scorer.blocks)
         goal = math.inf
         if parent:
-            self.tuner.spend(table.shape[1] / scorer.rows)
+            self._tuner.spend(table.shape[1] / scorer.rows)
             residuals = (table[-2] - scorer.values(parent.terms, table)) * table[-1]
             chance = len(relaxation.columns) / table.shape[1] if relaxation else 0
             error = float(np.square(residuals).sum()) * math.exp(-chance)
             goal = error * self._slack(terms, parent) + scorer.floor
-        sketch = self.tuner.sketch(terms, table, relaxation, blur, goal)
+        sketch = self._tuner.sketch(terms, table, relaxation, blur, goal)
         if sketch is None:
             return None
         size, largest = len(self._language.write(sketch)), len(bars) - 1
         goal = bars[min(size, largest)] * 1.02
         if parent:
             goal = max(goal, parent.error * self._slack(sketch, parent))
-        breakthrough = self._situation.least_error / _BREAKTHROUGH + scorer.floor
-        limit = self._language.max_size if self.tuner.error <= breakthrough else largest
+        breakthrough = self._targets.least_error / _BREAKTHROUGH + scorer.floor
+        limit = self._language.max_size if self._tuner.error <= breakthrough else largest
         if size > limit + _OVERSHOOT:
             return None
-        found = self.tuner.refine(sketch, goal + scorer.floor)
+        found = self._tuner.refine(sketch, goal + scorer.floor)
         if found is None or (len(found.nodes) > largest and found.error > breakthrough):
             return None
-        self.found.append(found)
+        self._found.append(found)
         return found
 
     def _slack(self, terms: Sum, parent: Candidate) -> float:
@@ -173,7 +173,7 @@ class Climb:
         count = sum(len(inner) for inner, _ in sums_in(terms))
         most = min(_MOST_RELAXED, max(self._scorer.rows // (4 * count or 1), 1), 60 // (count or 1))
         if len(names) > most:
-            drawn = dict.fromkeys(rng.choices(self._situation.columns, k=2 * most))
+            drawn = dict.fromkeys(rng.choices(self._targets.columns, k=2 * most))
             names = [name for name in drawn if name in logarithms][:most]
         if not names or rng.random() < 0.15:
             return None
@@ -182,7 +182,7 @@ class Climb:
 
     def _screened(self, terms: Sum) -> Sum:
         """Add the term that promises most, out of many: a factor, alone or times an old term."""
-        rng, scorer, library = self._rng, self._scorer, self._situation.library
+        rng, scorer, library = self._rng, self._scorer, self._library
         inner, put = rng.choice([(terms, tuple), *sums_in(terms)])
         host = rng.choice(inner)[0] if inner and rng.random() < 0.65 else ()
         # The derivative by this marked coefficient is what the new factor will multiply.
@@ -193,7 +193,7 @@ class Climb:
         chosen = np.array(rng.sample(range(count), min(count, _SCREENED)))
         if rng.random() < 0.3:
             chosen = np.arange(width)
-        self.tuner.spend(EVALUATIONS_PER_STEP + len(chosen) / _SCREENED_IN_AN_EVALUATION)
+        self._tuner.spend(EVALUATIONS_PER_STEP + len(chosen) / _SCREENED_IN_AN_EVALUATION)
         vectors = derivatives(marked.program, nodes, scorer.table, 0, scorer.rows)
         error = float(np.square(vectors[-1]).sum()) + scorer.floor
         gains, coefficients = screen(vectors, site, library.values, chosen)

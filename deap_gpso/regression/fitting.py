@@ -2,14 +2,13 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from deap_gpso.checks import check_count
 from deap_gpso.regression.formula import Formula
@@ -22,6 +21,7 @@ from deap_gpso.regression.rows import Rows, merge_rows
 from deap_gpso.regression.scoring import Candidate
 from deap_gpso.regression.search import Search, by_score
 from deap_gpso.regression.terms import ONE
+from deap_gpso.regression.workers import Workers
 
 __all__ = ["LOSSES", "SEARCH_FUNCTIONS", "Fit", "Settings", "fit_formulas"]
 
@@ -41,7 +41,7 @@ class Settings:
     max_samples: int = 4_000
     functions: Sequence[str | Operator] = SEARCH_FUNCTIONS
     loss: str = "auto"
-    threads: int = 1
+    jobs: int = 1
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -137,16 +137,10 @@ def fit_formulas(
         only = formula((rows.centre(),), rows)
         return Fit([only], only, 0, rows.loss_used)
 
-    with Parallel(settings.threads, require="sharedmem") as parallel, np.errstate(all="ignore"):
-
-        def spread(function: Callable[..., Any], *arguments: Iterable[Any]) -> Any:
-            return parallel(map(delayed(function), *arguments))
-
+    with Workers(settings.jobs) as workers, np.errstate(all="ignore"):
         reserve = min(_POLISHING_SHARE * settings.max_evaluations, _MOST_FOR_POLISHING)
         budget = settings.max_evaluations - reserve
-        search = Search(
-            sample.weigh, budget, settings.seed, spread if settings.threads > 1 else map
-        )
+        search = Search(sample.weigh, budget, settings.seed, workers)
 
         def finish() -> Fit:
             allowance = min(settings.max_evaluations - search.evaluations, _MOST_FOR_POLISHING)

@@ -89,7 +89,7 @@ class Language:
 
     def term_cost(self, term: Term) -> float:
         """Return the cost of one outermost term."""
-        is_linear = all(not base[1] and power == 1 for base, power in term[0]) and len(term[0]) < 2
+        is_linear = [(base[1], power) for base, power in term[0]] == [((), 1)]
         return self._full_cost(term) * (self._linear_share if is_linear else 1)
 
     def _full_cost(self, term: Term) -> float:

@@ -11,12 +11,13 @@ import numpy as np
 from deap import base, gp
 
 from deap_gpso.operators.crossover import cxWeightedOnePoint
-from deap_gpso.regression.climbing import NOISY, Climb, Library, Situation
+from deap_gpso.regression.climbing import NOISY, Library, Round, Targets
 from deap_gpso.regression.formula import nodes_to_tree, tree_to_nodes
 from deap_gpso.regression.scoring import Candidate, Scorer
 from deap_gpso.regression.size_guidance import SizeGuidance
 from deap_gpso.regression.terms import ONE, Sum, call, sums_in
 from deap_gpso.regression.tuning import BudgetSpent, Tuner, failures_ignored
+from deap_gpso.regression.workers import Workers
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Node
 
@@ -59,8 +60,8 @@ class Search:
     Args:
         weigh: Gives the scorer to go on with, from the best formula so far, or at first from None.
         budget: The most evaluations.
-        seed: Fixes the search, whatever `spread` does.
-        spread: Like `map`, perhaps on several threads.
+        seed: Fixes the search.
+        workers: Make the climbs.
 
     Attributes:
         evaluations: The number spent so far.
@@ -72,13 +73,12 @@ class Search:
         weigh: Callable[[Candidate | None], Scorer],
         budget: float,
         seed: int,
-        spread: Callable[..., Iterable[Any]] = map,
+        workers: Workers,
     ) -> None:
         self.evaluations, self.scorer = 0.0, weigh(None)
-        self._weigh, self._budget, self._rng, self._spread = weigh, budget, Random(seed), spread
+        self._weigh, self._budget, self._rng, self._workers = weigh, budget, Random(seed), workers
         self._language = self.scorer.language
         self._records: dict[int, Candidate] = {}
-        self._tried: set[int] = set()
 
     @property
     def best(self) -> Candidate:
@@ -136,7 +136,6 @@ class Search:
         """Fly one swarm, from some candidates or from nothing, until it stalls."""
         language, rng, scorer = self._language, self._rng, self.scorer
         largest = min(max(round(share * language.max_size), 12), language.max_size)
-        self._tried = set()
         known = {candidate.nodes: candidate for candidate in starts}
         toolbox = base.Toolbox()
         toolbox.register("clone", _Position)
@@ -161,7 +160,7 @@ class Search:
             calls = [
                 f for f in calls if (waves if f.name in ("sin", "cos") else rng.random() < 0.4)
             ]
-        library = self._library.within(calls)
+        shared = Round(scorer, self._library.within(calls), calls)
         history: list[Candidate] = []
         while not self._has_stalled(history):
             positions = swarm.generate()
@@ -178,17 +177,13 @@ class Search:
                 bars[size] = min(bars[size], candidate.error)
             least = min(record.error for record in self._records.values())
             bars = np.minimum.accumulate(bars).tolist()
-            situation = Situation(
-                scorer, library, columns, calls, self._tried, bars, least, allowance
-            )
-            climbs = [Climb(situation, rng.getrandbits(32)) for _ in range(count)]
             origins = [known.get(nodes, nodes) for nodes in map(tree_to_nodes, positions[:count])]
-            list(self._spread(Climb.run, climbs, origins))
+            seeded = [(origin, rng.getrandbits(32)) for origin in origins]
+            climbs = self._workers.climb(shared, Targets(columns, bars, least, allowance), seeded)
             for position in positions:
                 position.fitness.values = (math.nan,)
             for index, result in enumerate(climbs):
-                self.evaluations += result.tuner.spent
-                self._tried.update(result.edits)
+                self.evaluations += result.evaluations
                 self._record(result.found)
                 found = min(result.found, key=by_score, default=None)
                 if found := found or known.get(tree_to_nodes(positions[index])):
@@ -228,7 +223,7 @@ class Search:
         if scorer is not self.scorer and self._budget - self.evaluations > 40 * len(front):
             before = self.scorer, self._records
             try:
-                self.scorer, self._records, self._tried = scorer, {}, set()
+                self.scorer, self._records = scorer, {}
                 for record in sorted(front, key=by_score):
                     self.offer(record.terms)
             except BaseException:

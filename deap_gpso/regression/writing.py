@@ -23,7 +23,7 @@ class Writer:
         if not terms:
             return [0.0]
         # A positive term leads if there is one. A constant goes last, unless it alone can lead.
-        ordered = sorted(terms, key=lambda term: not term[0])
+        ordered = sorted(terms, key=lambda term: (not term[0], list(map(_place, term[0]))))
         ordered.insert(0, ordered.pop(max(range(len(terms)), key=lambda i: ordered[i][1] > 0)))
         nodes = self._term(*ordered[0])
         for factors, coefficient in ordered[1:]:
@@ -42,11 +42,11 @@ class Writer:
 
     def _term(self, factors: Factors, coefficient: float) -> Nodes:
         by_size: dict[float, list[tuple[Nodes, bool]]] = {}
-        for base, exponent in factors:
+        for base, exponent in sorted(factors, key=_place):
             size = abs(exponent) if "div" in self._allowed else exponent
             by_size.setdefault(size, []).append((self._base(base), size == exponent))
         parts: list[tuple[Nodes, bool]] = [([coefficient], True)] if coefficient != 1 else []
-        for size, bases in sorted(by_size.items(), key=lambda item: item[0] != 1):
+        for size, bases in by_size.items():
             if size == 1:
                 parts += bases
             elif any(above for _, above in bases):  # one power serves them all
@@ -81,6 +81,12 @@ class Writer:
         if exponent % 0.5 == 0 and 1 < exponent <= 8:
             return ["mul", *nodes, *self._power(nodes, exponent - 1)]
         raise ValueError(f"The exponent {exponent} needs pow.")
+
+
+def _place(factor: tuple[Base, float]) -> tuple[int, int, float]:
+    """Order columns as in the table, then functions, then brackets."""
+    (name, arguments), exponent = factor
+    return (1 + (name == GROUP), 0, -exponent) if arguments else (0, int(name[1:]), -exponent)
 
 
 def _product(parts: list[Nodes]) -> Nodes:

@@ -68,7 +68,7 @@ def test_the_tree_the_text_and_the_sympy_form_of_a_random_formula_agree(language
         ("mul sqrt x0 sqrt x1", "sqrt(x0*x1)"),
         ("div x1 sqrt sub square x1 square x0", "1/sqrt(1 - (x0/x1)**2)"),
         ("sin sub 1.5707963267948966 x2", "cos(x2)"),
-        ("mul exp x0 exp mul 2 log x1", "exp(x0)*x1**2"),
+        ("mul exp x0 exp mul 2 log x1", "x1**2*exp(x0)"),
         ("sqrt square x2", "sqrt(x2**2)"),
     ],
 )
