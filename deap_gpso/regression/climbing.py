@@ -57,7 +57,7 @@ class Library(NamedTuple):
         return Library([self.factors[index] for index in kept], self.values[kept], self.costs[kept])
 
 
-class Round(NamedTuple):
+class Setting(NamedTuple):
     """What all climbs of one swarm share: the factors to screen and the functions to use."""
 
     scorer: Scorer
@@ -94,9 +94,9 @@ Start: TypeAlias = Candidate | tuple[str | float, ...]  # or nodes that have yet
 class Climb:
     """A few edits from one position, each kept if it lowers the score."""
 
-    def __init__(self, shared: Round, targets: Targets, seed: int) -> None:
-        self._scorer, self._library, calls = shared
-        self._targets, self._rng, self._language = targets, Random(seed), shared.scorer.language
+    def __init__(self, setting: Setting, targets: Targets, seed: int) -> None:
+        self._scorer, self._library, calls = setting
+        self._targets, self._rng, self._language = targets, Random(seed), setting.scorer.language
         self._editor = Editor(self._scorer, self._rng, targets.columns, calls)
         self._tuner = Tuner(self._scorer, targets.allowance)
         self._found: list[Candidate] = []
@@ -203,8 +203,14 @@ class Climb:
         ranked = np.argsort(-np.nan_to_num(merits, nan=-math.inf), kind="stable")
         pick = ranked[min(rng.choice((0, 0, 0, 1, 2)), len(ranked) - 1)]
         factors, size = library.factors[chosen[pick]], float(coefficients[pick])
-        if host and rng.random() < 0.5:
-            bracket = call(GROUP, (*ONE, (factors, size / dict(inner)[host])))
+        if host and rng.random() < 0.6:  # any power of this bracket starts with the same two terms
+            power = rng.choice(
+                [p for p in (1.0, 1.0, -1.0, -1.0, -0.5) if p in self._language.exponents]
+            )
+            share = size / dict(inner)[host] / power
+            if power != 1:
+                share /= max(1, -1.25 * float((share * library.values[chosen[pick]]).min()))
+            bracket = call(GROUP, (*ONE, (factors, share)), exponent=power)
             return put(tuple([(old + bracket * (old == host), value) for old, value in inner]))
         return put((*inner, (host + factors, size)))
 

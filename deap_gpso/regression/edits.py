@@ -35,6 +35,7 @@ class Editor:
         self._powers = [power for power in _POWERS if power in language.exponents]
         self._calls = calls
         self._call_odds = list(accumulate(math.exp(-entry.cost / 8) for entry in self._calls))
+        self._products: list[Factors] = []
         self._growths: dict[Callable[[Sum], Sum], float] = {
             self._add_term: 3.0,
             self._multiply_by_bracket: 3.0,
@@ -42,6 +43,7 @@ class Editor:
             self._absorb: 2.0,
             self._wrap: 1.0,
             self._shift_column: 1.0,
+            self._shift_function: 1.5 if calls else 0.0,
             self._swap_function: 1.0,
             self._replace_factor: 1.0,
         }
@@ -49,6 +51,7 @@ class Editor:
     def grow(self, terms: Sum) -> Sum:
         """Return the sum with a part added or exchanged, not yet simplified."""
         (edit,) = self._rng.choices(list(self._growths), list(self._growths.values()))
+        self._products = _inner_products(terms)
         terms = edit(terms or ONE)
         return self._add_term(terms) if self._rng.random() < 0.12 else terms
 
@@ -153,6 +156,23 @@ class Editor:
         new = rest + call(GROUP, inner, exponent=rng.choice([*self._powers, 2.0]))
         return put(self._like((factors, coefficient), new))
 
+    def _shift_function(self, terms: Sum) -> Sum:
+        """Put a function plus a constant, or plus its reciprocal, in the place of the function."""
+        rng = self._rng
+        for _ in range(4):
+            (factors, coefficient), put = self._term_in(terms)
+            if calls := [factor for factor in factors if factor[0][1] and factor[0][0] != GROUP]:
+                break
+        else:
+            return self._multiply_by_factor(terms)
+        base, exponent = old = rng.choice(calls)
+        sign = rng.choice((1.0, -1.0)) if base[0] == "exp" else 1.0
+        other = ((base, -sign),) if base[0] == "exp" and rng.random() < 0.2 else ()
+        inner = (((base, sign),), 1.0), (other, rng.choice((-1.0, -1.0, 1.0, 1.0, 2.0, -0.5)))
+        power = exponent * sign if rng.random() < 0.7 else rng.choice(self._powers)
+        rest = tuple([factor for factor in factors if factor is not old])
+        return put(self._like((factors, coefficient), rest + call(GROUP, inner, exponent=power)))
+
     def _swap_function(self, terms: Sum) -> Sum:
         rng = self._rng
         (factors, coefficient), put = self._term_in(terms)
@@ -220,6 +240,9 @@ class Editor:
 
     def _monomial(self) -> Factors:
         rng, factors = self._rng, self._column()
+        if self._products and rng.random() < 0.3:
+            product = ((rng.choice(self._products), 1.0),)
+            return call(GROUP, product, exponent=rng.choice((1.0, 1.0, 2.0, min(self._powers[:2]))))
         while rng.random() < 0.45:
             (((name, _), _),) = self._column()
             factors += call(name, exponent=rng.choice((1.0, min(self._powers[:2]))))
@@ -257,8 +280,22 @@ class Editor:
         return float(np.abs(self._values(terms)).sum()) / _SIZING_ROWS or 1.0
 
 
+def _inner_products(terms: Sum) -> list[Factors]:
+    """Return the products of columns inside brackets and functions, with whole exponents.
+
+    One that a formula uses once, such as a dimensionless ratio, it is likely to need again.
+    """
+    products = []
+    for inner, _ in list(sums_in(terms))[1:]:
+        for factors, _ in inner:
+            if powers := [(base, power) for base, power in factors if not base[1]]:
+                unit = max(abs(power) for _, power in powers)
+                products.append(tuple([(base, float(round(p / unit))) for base, p in powers]))
+    return products
+
+
 def regroupings(terms: Sum) -> Iterator[Sum]:
-    """Yield the equal sums with one bracket multiplied out, or a shared factor taken out."""
+    """Yield the equal sums with a bracket opened, a shared factor taken out, or an angle halved."""
     for inner, put in sums_in(terms):
         for base in dict.fromkeys([base for factors, _ in inner for base, _ in factors]):
             sharing = tuple([term for term in inner if base in dict(term[0])])
@@ -267,7 +304,13 @@ def regroupings(terms: Sum) -> Iterator[Sum]:
                 yield put((*rest, (call(GROUP, sharing), 1.0)))
         for i, (factors, coefficient) in enumerate(inner):
             for j, ((name, arguments), exponent) in enumerate(factors):
+                others = factors[:j] + factors[j + 1 :]
+                plain = dict(inner).get(others, 0.0)
+                if name == "cos" and exponent == 1 and math.isclose(abs(plain), abs(coefficient)):
+                    wave = "cos" if plain * coefficient > 0 else "sin"
+                    square = call(wave, scaled(arguments[0], 0.5), exponent=2.0)
+                    rest = [term for term in inner if term[0] not in (factors, others)]
+                    yield put((*rest, (others + square, 2 * plain)))
                 if name == GROUP and exponent == 1:
-                    others = factors[:j] + factors[j + 1 :]
                     opened = [(others + more, coefficient * size) for more, size in arguments[0]]
                     yield put((*inner[:i], *opened, *inner[i + 1 :]))

@@ -18,8 +18,8 @@ from deap_gpso.regression.losses import LOSSES
 from deap_gpso.regression.operators import OPERATORS, BuiltIn, Operator
 from deap_gpso.regression.polishing import polish
 from deap_gpso.regression.rows import Rows, merge_rows
-from deap_gpso.regression.scoring import Candidate
-from deap_gpso.regression.search import Search, by_score
+from deap_gpso.regression.scoring import Candidate, by_score
+from deap_gpso.regression.search import Search
 from deap_gpso.regression.terms import ONE
 from deap_gpso.regression.workers import Workers
 

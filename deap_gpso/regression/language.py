@@ -66,7 +66,7 @@ class Language:
         self._costs |= {name: entry.cost for name, entry in self.operators.items()}
         self._costs[GROUP] = _BRACKET_COST
         # Few rows cannot tell a curve from chance, and the sum of many weak effects predicts best.
-        self._linear_share = min(max((math.log(len(target)) - 2.3) / 4.5, 0.25), 1.0)
+        self._linear_share = min(max((math.log(len(target)) - 2.3) / 4.5, 0.5), 1.0)
 
     def convert(self, columns: Floats) -> Floats:
         """Return columns in the search's units."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from deap_gpso.regression.edits import regroupings
+from deap_gpso.regression.ridge import ridge_candidate
 from deap_gpso.regression.rows import Rows
-from deap_gpso.regression.scoring import Candidate
-from deap_gpso.regression.search import by_score
+from deap_gpso.regression.scoring import Candidate, by_score
 from deap_gpso.regression.terms import Sum
 from deap_gpso.regression.tuning import BudgetSpent, Tuner, failures_ignored
 
@@ -19,6 +19,7 @@ def polish(
 ) -> tuple[list[Candidate], float]:
     """Return those members that could be tuned on all rows, and the evaluations spent."""
     ranked, polished = sorted(front, key=by_score), []
+    is_robust = rows.loss in ("absolute", "huber")
     tuner = Tuner(rows.weigh(ranked[0]), allowance)
     with suppress(BudgetSpent):
         leader = ranked[0]
@@ -31,7 +32,9 @@ def polish(
             if found := _refit(tuner, member.terms):
                 polished.append(found)
                 polished[-1] = _without_idle_digits(tuner, _shortest(tuner, found))
-        if rows.loss in ("absolute", "huber"):
+        if polished and not is_robust and (shrunk := ridge_candidate(tuner.scorer)):
+            polished += [shrunk] if shrunk.score < min(map(by_score, polished)) else []
+        if is_robust:
             for index, member in enumerate(polished):
                 for step in range(_ROBUST_REWEIGHINGS):
                     tuner.scorer = rows.weigh(polished[index], sharpness=1.5**step)

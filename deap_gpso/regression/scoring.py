@@ -1,6 +1,8 @@
 """The rows that a search fits, and a tuned formula's score on them."""
 
+import copy
 import math
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +29,9 @@ class Candidate(NamedTuple):
     error: float
     cost: float
     score: float
+
+
+by_score = attrgetter("score")
 
 
 class Scorer:
@@ -67,14 +72,22 @@ class Scorer:
             name: Logarithm(len(columns) + index, float(means[index]))
             for index, name in enumerate(language.positive)
         }
-        self.table = np.vstack([columns, logs - means[:, np.newaxis], target, factors])
+        self._probes = plausible_rows(columns, box, _PROBES, np.random.default_rng(seed))
+        self._set_table(np.vstack([columns, logs - means[:, np.newaxis], target, factors]))
+
+    def retargeted(self, target: Floats, slopes: Floats) -> "Scorer":
+        """Return a scorer of a function of the target. The slopes keep its errors comparable."""
+        twin = copy.copy(self)
+        twin._set_table(np.vstack([self.table[:-2], target, self.table[-1] * slopes]))
+        return twin
+
+    def _set_table(self, table: Floats) -> None:
+        self.table = np.ascontiguousarray(table)
         starts = range(0, self.rows - BLOCK_ROWS + 1, BLOCK_ROWS)[:8]
-        self.blocks = [
-            self.table[:, at : at + BLOCK_ROWS].copy() for at in starts if len(starts) > 1
-        ]
-        probes, origins = plausible_rows(columns, box, _PROBES, np.random.default_rng(seed))
-        probes = np.vstack([probes, target[origins], factors[origins]])
-        self._probed = np.ascontiguousarray(np.c_[np.vstack([columns, target, factors]), probes])
+        self.blocks = [table[:, at : at + BLOCK_ROWS].copy() for at in starts if len(starts) > 1]
+        probes, nearest = self._probes
+        plain = np.vstack([table[: len(probes)], table[-2:]])
+        self._probed = np.ascontiguousarray(np.c_[plain, np.vstack([probes, table[-2:, nearest]])])
 
     def strength(self, error: float) -> float:
         """Return what costs are multiplied by. A closer fit needs more digits for each choice."""
@@ -89,7 +102,7 @@ class Scorer:
     def plain_score(self, error: float, cost: float) -> float:
         """Return the score of a formula whose error on new rows would be this."""
         # As in the corrected AIC, the cost soars when a formula could pass through most rows.
-        crowding = self.rows / max(self.rows - cost / 12, 0.1)
+        crowding = self.rows / max(self.rows - cost / 6, 0.1)
         fit = self.rows * math.log(max(error, self.floor))
         return fit + cost * crowding * self.strength(error)
 

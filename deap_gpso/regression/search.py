@@ -1,57 +1,26 @@
-"""The search for a formula: rounds of a swarm whose particles climb after every move."""
+"""The search for a formula: which rounds to run, and the best that they have found of each size."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from operator import attrgetter
+from itertools import count
 from random import Random
 from typing import Any
 
 import numpy as np
-from deap import base, gp
 
-from deap_gpso.operators.crossover import cxWeightedOnePoint
-from deap_gpso.regression.climbing import NOISY, Library, Round, Targets
-from deap_gpso.regression.formula import nodes_to_tree, tree_to_nodes
-from deap_gpso.regression.scoring import Candidate, Scorer
-from deap_gpso.regression.size_guidance import SizeGuidance
+from deap_gpso.regression.climbing import NOISY, Library, Setting
+from deap_gpso.regression.links import Link, links_for
+from deap_gpso.regression.rounds import Round
+from deap_gpso.regression.scoring import Candidate, Scorer, by_score
 from deap_gpso.regression.terms import ONE, Sum, call, sums_in
 from deap_gpso.regression.tuning import BudgetSpent, Tuner, failures_ignored
 from deap_gpso.regression.workers import Workers
-from deap_gpso.swarm.swarm import Swarm
-from deap_gpso.trees.geometry import Node
 
-_PARTICLES = 16
-_LEAST_ALLOWANCE, _MOST_ALLOWANCE = 60, 1500  # evaluations, for one climb
-_PILOT_MOVES, _MOVES_TO_STALL, _MOVES_TO_SIMPLIFY = 2, 5, 2
-_CONFIRMATIONS = 3
+_TRIAL_MOVES = 2
+_CONFIRMATIONS = 3  # fresh rounds that end on the best formula again
 _LIBRARY_DRAWS = 1200
-# Every option is given, so that a change to the swarm's defaults cannot change a fit. There is no
-# inertia because a position is most often a failed experiment, and no mutation but the climb.
-_SWARM_SETTINGS: dict[str, Any] = {
-    "inertia": 0.0,
-    "memory": 0.4,
-    "sociality": 0.6,
-    "mutpb": 0.0,
-    "swarm_size": "all",
-    "min_height": 0,
-    "max_height": None,
-    "unique": False,
-    "restart": False,
-    "rescore": False,
-}
-
-by_score = attrgetter("score")
-
-
-class _Score(base.Fitness):
-    weights = (-1.0,)
-
-
-class _Position(gp.PrimitiveTree):
-    def __init__(self, nodes: Iterable[Node]) -> None:
-        super().__init__(nodes)
-        self.fitness = _Score()
+_WRAPPED = 3  # candidates of each move under a link
 
 
 class Search:
@@ -98,7 +67,7 @@ class Search:
         """Tune a sum, and keep it if it is a record."""
         tuner, found = Tuner(self.scorer, self._budget - self.evaluations), None
         with suppress(BudgetSpent), failures_ignored():
-            found = tuner.refine(terms)
+            found = tuner.refine(self._language.simplify(terms))
         self.evaluations += tuner.spent
         self._record([found] if found else [])
         return found
@@ -109,101 +78,80 @@ class Search:
         with suppress(BudgetSpent):
             draws = int(min(_LIBRARY_DRAWS, self._budget / 40))
             self._spend(draws / 12)
-            self._library = Library.drawn(self.scorer, self._rng, self._columns(self.best), draws)
-            for _ in zip(range(_PILOT_MOVES), self._round(self.front()), strict=False):
-                yield
-            confirmations, is_fresh = 0, self.best.error < NOISY
+            self._library = Library.drawn(self.scorer, self._rng, self._columns(), draws)
+            yield from self._run(self._onward_round(), _TRIAL_MOVES)
+            plan, confirmations = self._plan(), 0
             while confirmations < _CONFIRMATIONS:
                 self._reweigh()
                 before = self.best
-                if before.error <= self.scorer.floor:
-                    for _ in zip(range(_MOVES_TO_SIMPLIFY), self._round([before]), strict=False):
-                        yield
+                if before.error <= self.scorer.floor:  # only a simpler form is left to find
+                    yield from self._run(self._onward_round([before]), 1)
                     if self.best.score >= before.score:
                         return
                     continue
-                share = self._rng.choice((0.35, 0.45, 0.55, 0.7)) if before.error < NOISY else 1.0
-                yield from self._round([], share) if is_fresh else self._round(self.front())
+                round_, moves = next(plan)
+                yield from self._run(round_, moves)
                 if _shape(self.best) != _shape(before):
                     confirmations = 0
-                elif is_fresh and _shape(self._round_best) == _shape(before):
-                    confirmations += 1
-                is_fresh = not is_fresh or self._rng.random() < (
-                    0.75 if before.error < NOISY else 0.3
-                )
+                elif round_.is_fresh and round_.history:
+                    confirmations += _shape(self._unlinked(round_)) == _shape(before)
 
-    def _round(self, starts: Sequence[Candidate], share: float = 1.0) -> Iterator[None]:
-        """Fly one swarm, from some candidates or from nothing, until it stalls."""
-        language, rng, scorer = self._language, self._rng, self.scorer
-        largest = min(max(round(share * language.max_size), 12), language.max_size)
-        known = {candidate.nodes: candidate for candidate in starts}
-        toolbox = base.Toolbox()
-        toolbox.register("clone", _Position)
-        toolbox.register("mate", cxWeightedOnePoint)
-        spaced = [starts[i * len(starts) // _PARTICLES] for i in range(_PARTICLES) if starts]
-        spaced[-1:] = [min(starts, key=by_score)] if starts else []
-        population = [
-            _Position(nodes_to_tree(nodes, language.pset))
-            for nodes in [start.nodes for start in spaced] or [(1.0,)] * _PARTICLES
+    def _plan(self) -> Iterator[tuple[Round, float]]:
+        """Yield the rounds to run, with their most moves: a trial of each link, and then a mix."""
+        rng, trials = self._rng, []
+        if self._budget < 20_000:  # too little to start again
+            while True:
+                yield self._onward_round(), math.inf
+        for link in links_for(self.scorer.table[-2], self._language):
+            trials.append(self._fresh_round(link, 0.55))
+            yield trials[-1], _TRIAL_MOVES
+        trials = [trial for trial in trials if trial.history]
+        links = [trial.link for trial in sorted(trials, key=lambda trial: trial.history[-1].score)]
+        while True:
+            yield self._onward_round(), math.inf
+            for _ in range(3 if self.best.error < NOISY else 2):
+                link = rng.choice([*links[:1], *links[:2], *links, *[None] * (len(links) + 1)])
+                share = rng.choice((0.35, 0.45, 0.55, 0.7 if self.best.error < NOISY else 1.0))
+                yield self._fresh_round(link, share), math.inf
+
+    def _onward_round(self, starts: Sequence[Candidate] = ()) -> Round:
+        """Return a round that goes on from the front, with every function and the full size."""
+        setting = Setting(self.scorer, self._library, self._language.calls)
+        return Round(setting, starts or self.front(), self._language.max_size, None, self._rng)
+
+    def _fresh_round(self, link: Link | None, share: float) -> Round:
+        """Return a round from nothing. Fewer nodes and functions leave fewer ways to miss a law."""
+        rng, language = self._rng, self._language
+        waves = rng.random() < 0.7
+        calls = [
+            entry
+            for entry in language.calls
+            if (waves if entry.name in ("sin", "cos") else rng.random() < share)
         ]
-        swarm = Swarm(
-            population,
-            toolbox,
-            guidance=SizeGuidance(),
-            max_size=language.max_size,
-            rng=rng,
-            **_SWARM_SETTINGS,
-        )
-        calls = language.calls
-        if share < 1:  # fewer functions mean fewer ways to approximate a law without finding it
-            waves = rng.random() < 0.6
-            calls = [
-                f for f in calls if (waves if f.name in ("sin", "cos") else rng.random() < 0.4)
-            ]
-        shared = Round(scorer, self._library.within(calls), calls)
-        history: list[Candidate] = []
-        while not self._has_stalled(history):
-            positions = swarm.generate()
-            columns = self._columns(history[-1] if history else self.best)
-            left = self._budget - self.evaluations
-            count = int(min(len(positions), left // _LEAST_ALLOWANCE))
-            if not count:
-                raise BudgetSpent
-            allowance = min(_MOST_ALLOWANCE, left / count)
+        scorer = self.scorer.retargeted(*link.undo(self.scorer.table[-2])) if link else self.scorer
+        largest = min(max(round(share * language.max_size), 12), language.max_size)
+        return Round(Setting(scorer, self._library.within(calls), calls), [], largest, link, rng)
 
-            bars = np.full(largest + 1, math.inf)
-            for candidate in known.values():
-                size = min(len(candidate.nodes), largest)
-                bars[size] = min(bars[size], candidate.error)
-            least = min(record.error for record in self._records.values())
-            bars = np.minimum.accumulate(bars).tolist()
-            origins = [known.get(nodes, nodes) for nodes in map(tree_to_nodes, positions[:count])]
-            seeded = [(origin, rng.getrandbits(32)) for origin in origins]
-            climbs = self._workers.climb(shared, Targets(columns, bars, least, allowance), seeded)
-            for position in positions:
-                position.fitness.values = (math.nan,)
-            for index, result in enumerate(climbs):
-                self.evaluations += result.evaluations
-                self._record(result.found)
-                found = min(result.found, key=by_score, default=None)
-                if found := found or known.get(tree_to_nodes(positions[index])):
-                    known[found.nodes] = found
-                    positions[index] = _Position(nodes_to_tree(found.nodes, language.pset))
-                    positions[index].fitness.values = (found.score,)
-            swarm.update(positions)
+    def _run(self, round_: Round, moves: float) -> Iterator[None]:
+        for done in count(1):
             self._spend(1)
-            self._round_best = min(known.values(), key=by_score, default=self.best)
-            history.append(self._round_best)
+            least = min(record.error for record in self._records.values())
+            left = self._budget - self.evaluations
+            found, spent = round_.move(self._workers, self._columns(), least, left)
+            self.evaluations += spent
+            if round_.link is None:
+                self._record(found)
+            else:
+                for candidate in sorted(found, key=by_score)[:_WRAPPED]:
+                    self.offer(round_.link.wrap(candidate.terms))
             yield
-            if self._round_best.error <= scorer.floor and len(starts) != 1:
+            if done >= moves or round_.has_stalled() or self.best.error <= self.scorer.floor:
                 return
 
-    def _has_stalled(self, history: Sequence[Candidate]) -> bool:
-        if len(history) <= _MOVES_TO_STALL:
-            return False
-        # Where little is left unexplained, any further term gains a few percent.
-        needed = 0.005 if history[-1].error > NOISY else 0.3
-        return history[-1 - _MOVES_TO_STALL].score - history[-1].score < needed * self.scorer.rows
+    def _unlinked(self, round_: Round) -> Candidate | None:
+        """Return a round's best as a formula for the target."""
+        best = round_.history[-1]
+        return self.offer(round_.link.wrap(best.terms)) if round_.link else best
 
     def _spend(self, evaluations: float) -> None:
         if self.evaluations + evaluations > self._budget:
@@ -221,22 +169,23 @@ class Search:
         self._spend(1)
         scorer, front = self._weigh(self.best), self.front()
         if scorer is not self.scorer and self._budget - self.evaluations > 40 * len(front):
-            before = self.scorer, self._records
+            before, complete = (self.scorer, self._records), False
             try:
                 self.scorer, self._records = scorer, {}
                 for record in sorted(front, key=by_score):
                     self.offer(record.terms)
-            except BaseException:
-                self.scorer, self._records = before
-                raise
+                complete = bool(self._records)
+            finally:
+                if not complete:  # as after Ctrl-C
+                    self.scorer, self._records = before
 
     def _linear_model(self) -> Sum:
         """Return the sum of the columns that explain most on their own."""
-        count = min(self.scorer.rows // 2, self._language.max_size // 2)
+        most = min(self.scorer.rows // 2, self._language.max_size // 2)
         names = sorted(
             self._language.varying, key=self._explained(self.scorer.table[-2]).__getitem__
         )
-        return self._language.simplify((*ONE, *[(call(name), 1.0) for name in names[::-1][:count]]))
+        return (*ONE, *[(call(name), 1.0) for name in names[::-1][:most]])
 
     def _explained(self, values: Any) -> dict[str, float]:
         """Return the share of the variance of some values that each column explains."""
@@ -246,9 +195,9 @@ class Search:
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-300
         return dict(zip(names, (np.sum(vectors[:-1] * vectors[-1], 1) ** 2).tolist(), strict=True))
 
-    def _columns(self, best: Candidate) -> list[str]:
+    def _columns(self) -> list[str]:
         """Return the names to draw from. In a wide table, those that matter are repeated."""
-        names = self._language.varying
+        names, best = self._language.varying, self.best
         if len(names) <= 10:
             return names
         shares = self._explained(self.scorer.table[-2] - self.scorer.values(best.terms))
@@ -257,10 +206,10 @@ class Search:
         return names + (promising + used) * (2 * len(names) // (len(used) + 4))
 
 
-def _shape(candidate: Candidate) -> list[Any]:
+def _shape(candidate: Candidate | None) -> list[Any]:
     """Return what two formulas share if they differ in their coefficients alone."""
     return [
         [(name, round(exponent, 1)) for (name, _), exponent in factors]
-        for inner, _ in sums_in(candidate.terms)
+        for inner, _ in sums_in(candidate.terms if candidate else ())
         for factors, _ in inner
     ]

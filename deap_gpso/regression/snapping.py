@@ -49,6 +49,7 @@ FREE_EXPONENT = 7.0
 
 _COEFFICIENTS = np.array(list(COEFFICIENT_PRICES.items()))
 _MOST_REFITS = 6
+_REDUNDANT = 1e11  # the variance inflation of an operand that the others can stand in for
 _MOST_LOST = 14.0  # by rounding a coefficient: 3.7 standard errors
 
 _kernel = njit(nogil=True, error_model="numpy")
@@ -159,6 +160,8 @@ def snap(
                     variance += blur * blur * free[i, 2]
                     kind = 1 if free[i, 2] else 0 if roundable else -1
                     option = _best_target(value, variance, worths[i], kind, exponents, strength)
+                    if kind >= 0 and covariance[i, i] * products[i, i] > _REDUNDANT:
+                        option = np.rint(value) if kind else math.copysign(1, value), 0.0, 1.0
                     loss = rows * math.log1p(option[1] / rows)
                     if loss < option[2] and loss / option[2] < best[1]:
                         chosen, best = i, (option[0], loss / option[2], option[2])
@@ -172,7 +175,7 @@ def snap(
                     for j in range(count):
                         covariance[i, j] -= column[i] * column[j] / column[chosen]
             moved[free[chosen, 0], 1], fixed[chosen] = best[0], 1.0
-            added = change * change / column[chosen]
+            added = change * change / column[chosen] if best[1] else 0.0
             made, allowed = (
                 made + 1,
                 allowed + best[2] / 2 + rows * math.log1p(2 * added / expected),

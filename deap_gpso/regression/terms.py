@@ -134,7 +134,7 @@ class Algebra:
             elif name == "exp":
                 exponent_of_e += scaled(arguments[0], exponent)
             elif name != GROUP:
-                base, factor = self._standard_call(name, arguments, exponent)
+                base, factor = self._standard_call(name, arguments, exponent, coefficient)
                 coefficient *= math.pow(factor, exponent)
                 powers[base] = powers.get(base, 0.0) + exponent
             elif len(arguments[0]) == 1 and self._opens(arguments[0][0], exponent):
@@ -165,7 +165,7 @@ class Algebra:
         return exponent % 1 == 0 or (term[1] > 0 and all(unsigned))
 
     def _standard_call(
-        self, name: str, arguments: tuple[Sum, ...], exponent: float
+        self, name: str, arguments: tuple[Sum, ...], exponent: float, sign: float
     ) -> tuple[Base, float]:
         """Return an equal call and its factor. A wave gets a rising argument and a small phase."""
         inner = arguments[0] if arguments else ()
@@ -180,10 +180,14 @@ class Algebra:
             return ("cos" if quarters % 2 else "sin", (inner,)), -1.0 if quarters % 4 > 1 else 1.0
         if name in ("tanh", "asin", "atan") and inner[-1][1] < 0 and exponent % 1 == 0:
             return (name, (scaled(inner, -1),)), -1.0
-        if name == "log" and len(inner) == len(inner[0][0]) == inner[0][1] == exponent == 1:
-            base, power = inner[0][0][0]
-            if base[0] in self._positive:
-                return (name, (((((base, 1.0),), 1.0),),)), power
+        if name == "log" and len(inner) == inner[0][1] == exponent == 1:
+            factors = inner[0][0]
+            if all(base[0] in self._positive for base, _ in factors):
+                powers = [power for _, power in factors]
+                unit = min(powers, key=abs)
+                unit = math.copysign(unit, sign) if min(powers) < 0 < max(powers) else unit
+                plain = tuple([(base, power / unit) for base, power in factors])
+                return (name, (((plain, 1.0),),)), unit
         return (name, arguments), 1.0
 
     def _take_out_factors(self, terms: Sum, exponent: float, outside: dict[Base, float]) -> Sum:

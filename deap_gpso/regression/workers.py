@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from joblib import Parallel, delayed, wrap_non_picklable_objects
 
-from deap_gpso.regression.climbing import Climb, Outcome, Round, Start, Targets
+from deap_gpso.regression.climbing import Climb, Outcome, Setting, Start, Targets
 
 
 class Workers(ExitStack):
@@ -19,7 +19,7 @@ class Workers(ExitStack):
     def __init__(self, jobs: int) -> None:
         super().__init__()
         self._jobs, self._rounds = jobs, 0
-        self._shared: Round | None = None
+        self._setting: Setting | None = None
 
     def __enter__(self) -> Self:
         if self._jobs > 1:
@@ -30,15 +30,15 @@ class Workers(ExitStack):
         return self
 
     def climb(
-        self, shared: Round, targets: Targets, starts: Sequence[tuple[Start, int]]
+        self, setting: Setting, targets: Targets, starts: Sequence[tuple[Start, int]]
     ) -> list[Outcome]:
         """Return the outcome of a climb from each start, with its seed."""
         if self._jobs == 1:
-            return [Climb(shared, targets, seed).run(start) for start, seed in starts]
-        if shared is not self._shared:  # it is large, so each process reads it once
+            return [Climb(setting, targets, seed).run(start) for start, seed in starts]
+        if setting is not self._setting:  # it is large, so each process reads it once
             self._file().unlink(missing_ok=True)
-            self._shared, self._rounds = shared, self._rounds + 1
-            sendable = wrap_non_picklable_objects(shared, keep_wrapper=False)
+            self._setting, self._rounds = setting, self._rounds + 1
+            sendable = wrap_non_picklable_objects(setting, keep_wrapper=False)
             self._file().write_bytes(pickle.dumps(sendable))
         tasks = [delayed(_climb)(self._file(), targets, *start) for start in starts]
         return list(self._parallel(tasks))

@@ -184,6 +184,20 @@ def test_constants_inside_an_operator_of_ones_own_are_tuned():
     assert str(found).replace("-", "") == "7*bump(0.37*x0)"
 
 
+def test_a_scale_that_the_data_cannot_fix_becomes_1():
+    found = best(X, np.maximum(A, 2 * B), 20_000, functions=["add", "mul", "max"])
+    assert found.size == 5
+    assert found.predict(X_NEW) == pytest.approx(np.maximum(X_NEW[:, 0], 2 * X_NEW[:, 1]))
+
+
+def test_processes_find_what_one_process_finds():
+    own = Operator("cube", lambda a: a**3)
+    alone, shared = (
+        fit(X, truth(X) + NOISE, 3000, jobs=jobs, functions=["add", "mul", own]) for jobs in (1, 2)
+    )
+    assert alone == shared
+
+
 def test_an_operator_that_cannot_take_arrays_is_named():
     with pytest.raises(TypeError, match="operator step"):
         fit(X, A, functions=["add", "mul", Operator("step", lambda a: 1 if a > 0 else 0)])
