@@ -25,7 +25,7 @@ def _economised(series: list[float], count: int, low: float, high: float) -> tup
     """Fold a power series into its first terms, at the least cost on an interval."""
     tail = Polynomial([0.0] * count + series[count:]).convert([low, high], Chebyshev)
     folded = tail.truncate(count).convert(kind=Polynomial) + Polynomial(series[:count])
-    return tuple(folded.coef.tolist())
+    return tuple(np.real(folded.coef).astype(float).tolist())
 
 
 _EXP = _economised([1 / math.factorial(n) for n in range(2, 20)], 10, -0.3466, 0.3466)

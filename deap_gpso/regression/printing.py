@@ -4,6 +4,8 @@ import keyword
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from deap_gpso.regression.snapping import ROUND_NUMBERS
 from deap_gpso.trees.geometry import Node, fold
 
@@ -97,7 +99,9 @@ def print_tree(tree: Sequence[Node], names: Sequence[str] | None, style: Style) 
             above, below = ([(str(n), _ATOM)] * (n != 1) for n in fraction.as_integer_ratio())
             pi = power((style.pi, _ATOM), ("2", _ATOM)) if abs(turns) == 2 else (style.pi, _ATOM)
             return _Piece(above + [pi] * (turns > 0), below + [pi] * (turns < 0))
-        digits, _, exponent = repr(size).removesuffix(".0").partition("e")
+        text = repr(size).removesuffix(".0")
+        text = np.format_float_scientific(size, trim="-") if text.endswith("00000") else text
+        digits, _, exponent = text.partition("e")
         if not exponent:
             return _Piece([(digits, _ATOM)], [])
         return _Piece([(style.scientific.format(digits, int(exponent)), _PRODUCT + 1)], [])

@@ -107,12 +107,12 @@ class Search:
             yield trials[-1], _TRIAL_MOVES
         trials = [trial for trial in trials if trial.history]
         links = [trial.link for trial in sorted(trials, key=lambda trial: trial.history[-1].score)]
+        choices = [*links[:1], *links[:2], *links, *[None] * (len(links) + 1)]
         while True:
             yield self._onward_round(), math.inf
             for _ in range(3 if self.best.error < NOISY else 2):
-                link = rng.choice([*links[:1], *links[:2], *links, *[None] * (len(links) + 1)])
                 share = rng.choice((0.35, 0.45, 0.55, 0.7 if self.best.error < NOISY else 1.0))
-                yield self._fresh_round(link, share), math.inf
+                yield self._fresh_round(rng.choice(choices), share), math.inf
 
     def _onward_round(self, starts: Sequence[Candidate] = ()) -> Round:
         """Return a round that goes on from the front, with every function and the full size."""

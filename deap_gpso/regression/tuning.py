@@ -12,7 +12,7 @@ from deap_gpso.regression.kernels import Floats
 from deap_gpso.regression.least_squares import EVALUATIONS_PER_STEP, solve_linear, tune
 from deap_gpso.regression.scoring import BLOCK_ROWS, Candidate, Scorer
 from deap_gpso.regression.snapping import LARGEST_EXPONENT, snap
-from deap_gpso.regression.terms import Sum, sums_in
+from deap_gpso.regression.terms import ONE, Sum, sums_in
 
 _BLOCK_PASSES, _PASSES, _SNAP_PASSES = 30, 10, 24
 _SHRINKS = 3
@@ -88,6 +88,8 @@ class Tuner:
             if len(language.write(terms)) <= language.max_size:
                 break
             terms = self._snap(self._encode(terms), table, greed=2.5**shrink)
+        if rounds and not any(factors for factors, _ in terms):  # the baseline is the mean itself
+            return self.refine(ONE, rounds=False)
         return self.score(terms)
 
     def score(self, terms: Sum) -> Candidate | None:

@@ -113,9 +113,8 @@ def linear(X, y, seed):
 
 METHODS = {
     "swarm": partial(swarm, max_evaluations=150_000),
-    "operon": partial(operon, max_evaluations=200_000, centre=False),
-    "operon-lm": partial(
-        operon, max_evaluations=110_000, population_size=100, optimizer_iterations=3
+    "operon": partial(
+        operon, max_evaluations=150_000, population_size=100, optimizer_iterations=3, centre=False
     ),
     "gsgp": partial(gsgp, evaluations=19_000, population=100, tournament=6, start="ramped"),
     "gplearn": partial(gplearn, population_size=500, generations=25),
