@@ -13,7 +13,7 @@ from deap import base
 
 from deap_gpso.checks import check_count, check_population, require
 from deap_gpso.randomness import random_state_kept, seed_generators
-from deap_gpso.scoring import score
+from deap_gpso.scoring import plain_numbers, score
 from deap_gpso.trees.geometry import Individual, slot_types, subtree_ends
 from deap_gpso.trees.identity import holds, node_label
 from deap_gpso.trees.layout import Genome, Layout, genome_of, set_genome
@@ -112,6 +112,7 @@ class _Trials:
             toolbox = copy(toolbox)
             toolbox.evaluate = partial(_seeded, toolbox.evaluate, seed)
         score([clone], toolbox)
+        plain_numbers(clone.fitness)
         return clone
 
 
@@ -129,8 +130,9 @@ def _noise(trials: _Trials, genome: Genome, scored: list[Individual]) -> _Noise:
 
 
 def _table(scored: Sequence[Individual]) -> Any:
-    """Return a row of weighted values for each individual; larger is better."""
-    return np.array([np.ravel(each.fitness.wvalues) for each in scored], dtype=float)
+    """Return a row of weighted values for each individual; a violated constraint gives NaN."""
+    unscored = [np.nan] * len(scored[0].fitness.weights)
+    return np.array([each.fitness.wvalues or unscored for each in scored], dtype=float)
 
 
 def _agree(scored: Sequence[Individual]) -> bool:

@@ -120,6 +120,16 @@ def test_anything_matches_nan_but_the_original_must_run():
         prune(individual_of("sin(x)"), script_toolbox(lambda _: (1 / 0,)))
 
 
+def test_a_violated_constraint_is_worse_and_a_value_may_be_an_array():
+    def evaluate(individual):
+        individual.fitness.constraint_violation = [len(individual) < 3]
+        return None if len(individual) < 3 else (np.array([7.0]),)
+
+    original = individual_of("sin(sin(sin(sin(x))))", fitness=base.ConstrainedFitness)
+    pruned = prune(original, script_toolbox(evaluate))
+    assert (len(pruned), pruned.fitness.values) == (3, (7,))
+
+
 def test_the_scripts_decorators_and_limits_hold():
     toolbox = script_toolbox(lambda _: (0,))
     original = individual_of("sin(sin(sin(sin(x))))")
