@@ -22,7 +22,9 @@ class Limits:
         reach: The height and the size that the soft limits have yielded to.
     """
 
-    def __init__(self, min_height: Limit, max_height: Limit, max_size: Limit) -> None:
+    def __init__(
+        self, min_height: Limit, max_height: Limit, max_size: Limit, free_size: int = SIZE
+    ) -> None:
         self._min_height = _hard("min_height", min_height, 0, least=0)
         self._max_height = _hard("max_height", max_height, math.inf, least=0)
         self._max_size = _hard("max_size", max_size, math.inf, least=1)
@@ -36,7 +38,7 @@ class Limits:
             )
         self._least_reach = (
             HEIGHT if max_height == "auto" else math.inf,
-            SIZE if max_size == "auto" else math.inf,
+            free_size if max_size == "auto" else math.inf,
         )
         self.is_soft = min(self._least_reach) < math.inf
         self.reach: tuple[float, float] = self._least_reach

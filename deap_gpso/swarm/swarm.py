@@ -135,9 +135,14 @@ class Swarm:
         self.rescoring = Rescoring(self._restarts, rescore, toolbox.clone, self._moves_a_generation)
         self._population = Population(population, halloffame, toolbox.clone)
 
-        steps = convex_steps([weights["inertia"], weights["sociality"], weights["memory"]])
+        self._weights = [weights["inertia"], weights["sociality"], weights["memory"]]
         limits = {"min_height": min_height, "max_height": max_height, "max_size": max_size}
-        self._move = Move(toolbox, steps, Limits(**limits), self._rng)
+        self._move = Move(
+            toolbox,
+            convex_steps(self._weights),
+            Limits(**limits, free_size=self.guidance.free_size),
+            self._rng,
+        )
         self._positions: list[Point] = []
         self._waiting = [Trial(tree, genome_of(tree), 0) for tree in population]
         self._asked = self._moves = self._slots = 0
@@ -298,6 +303,9 @@ class Swarm:
             move.limits.follow(guide.genome for pair in guides for guide in pair)
         for particle in particles:  # line 9
             leader, memory = guides[particle]
+            if self.guidance.random_weights:
+                drawn = [weight * (1 - self._rng.random()) for weight in self._weights]
+                move.steps = convex_steps([weight / sum(drawn) for weight in drawn])
             child, genome = move.combine(self._positions[particle], leader, memory)  # line 10
             if self._rng.random() < self._mutpb:
                 child, genome = move.mutate(child, genome)  # line 11

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from deap_gpso.scoring import rank
+from deap_gpso.swarm.limits import SIZE
 from deap_gpso.swarm.topology import Neighbourhoods
 from deap_gpso.trees.geometry import Individual
 from deap_gpso.trees.layout import Genome
@@ -73,6 +74,8 @@ class Guidance(Stateful, ABC):
     Attributes:
         particles: The number of particles that `swarm_size="auto"` aims for.
         weights: The defaults of `inertia`, `memory` and `sociality`.
+        random_weights: Whether each move scales each weight by a uniform draw, as PSO's do.
+        free_size: The nodes that `max_size="auto"` allows a tree that is no gain.
         restarts: Whether a swarm whose best rank has stalled should start again.
         neighbourhoods: The particles that each particle sees, itself last. The swarm sets it.
         rng: The source of every random draw. The swarm sets it.
@@ -80,6 +83,8 @@ class Guidance(Stateful, ABC):
 
     particles = 30
     weights: ClassVar[dict[str, float]] = {"inertia": 0.25, "memory": 0.4, "sociality": 0.35}
+    random_weights = False
+    free_size = SIZE
     restarts = True
     neighbourhoods: Neighbourhoods
     rng: Random
