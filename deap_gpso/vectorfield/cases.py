@@ -24,17 +24,25 @@ class Cases:
 
 
 def draw_cases(
-    field: VectorField, optima: int | ArrayLike, runs: int, particles: int | ArrayLike, seed: int
+    field: VectorField,
+    optima: int | ArrayLike,
+    runs: int,
+    particles: int | ArrayLike,
+    seed: int,
+    *,
+    shared: bool = False,
 ) -> Cases:
-    """Draw whichever of the optima and the starting positions are given as counts."""
+    """Draw whichever of the optima and the starting positions are given as counts.
+
+    With `shared`, all optima have the same start and draws within a run, as in the paper.
+    """
     points, count = _points_or_count("optima", optima, field)
     start, size = _points_or_count("particles", particles, field)
     shape = count, check_count("runs", runs, 1), size
-    check_fleet(*shape)
+    _check_size(*shape)
     # One generator each, so that asking for more runs leaves the optima as they were.
     for_optima, for_starts, for_keys = np.random.default_rng(check_count("seed", seed, 0)).spawn(3)
-    # In the paper, all optima share a run's start and draws.
-    drawn = (1, *shape[1:]) if field.push == "cells" else shape
+    drawn = (1, *shape[1:]) if shared else shape
     if points is None:
         points = _draw_points(field, for_optima, (count,), OPTIMA_MARGIN)
     starts = _draw_points(field, for_starts, drawn, 0.0) if start is None else start
@@ -42,7 +50,7 @@ def draw_cases(
     return Cases(points, np.broadcast_to(starts, (*shape, 2)), np.broadcast_to(keys, shape).copy())
 
 
-def check_fleet(optima: int, runs: int, particles: int) -> None:
+def _check_size(optima: int, runs: int, particles: int) -> None:
     """Refuse more particles than can fly at once."""
     if optima * runs * particles > MAX_PARTICLES:
         raise ValueError(

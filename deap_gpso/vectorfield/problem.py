@@ -1,6 +1,8 @@
 """The problem of evolving a swarm's velocity rule for a field."""
 
+import math
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +14,7 @@ from deap_gpso.checks import check_count
 from deap_gpso.problems.base import Problem, digest
 from deap_gpso.vectorfield import language, variation
 from deap_gpso.vectorfield.arrays import Array
+from deap_gpso.vectorfield.cases import draw_cases
 from deap_gpso.vectorfield.export import RuleFunction, rule_source
 from deap_gpso.vectorfield.field import VectorField
 from deap_gpso.vectorfield.objectives import (
@@ -111,14 +114,16 @@ class RuleProblem(Problem):
         check_minimum(self.target, offsets, self._probed)
 
         self._drifts = field.push == "drift"
-        self._screens = self._drifts and optima is None and runs is None
+        self._picks = optima is None and runs is None
         self._fixed_optima = simulator.cases.optima if np.ndim(cases[0]) else None
         self._particles, self._seed, self._warm_start = particles, int(seed), warm_start
         self._simulator = simulator
         self._weights = np.ones(len(simulator.cases.optima))
-        if self._screens:
+        if self._picks and self._drifts:
             flights = FLIGHTS * (2 if self._swarm_size < SMALL_SWARM else 1)
-            self._screen(flights, POOL_FACTOR * flights)
+            self._simulator, self._weights = screened(
+                simulator, particles, flights, POOL_FACTOR * flights, self._seed
+            )
         self.optima = self._simulator.cases.optima
         self.pset = language.rule_pset(drift=self._drifts if drift is None else drift)
 
@@ -128,7 +133,7 @@ class RuleProblem(Problem):
 
     def errors(self, individual: gp.PrimitiveTree) -> Array:
         """Return each optimum's distance from the target, times its weight if it was picked."""
-        return np.abs(self.semantics(individual) - self.target) * self._weights
+        return self._errors_of(self.fly(individual), self._weights)
 
     def evaluate(self, individual: gp.PrimitiveTree) -> tuple[float]:
         """Return the mean of the rule's errors."""
@@ -168,7 +173,8 @@ class RuleProblem(Problem):
             len(ranked) - FINALISTS
         )
         finalists = [ranked[int(i)] for i in places] if len(ranked) > FINALISTS else ranked
-        return min(finalists, key=self._held_out.evaluate)
+        simulator, weights = self._held_out
+        return min(finalists, key=lambda rule: self._errors_of(simulator.fly(rule), weights).mean())
 
     def unseen(self) -> "RuleProblem":
         """Return the same task on new cases, drawn plainly.
@@ -192,7 +198,7 @@ class RuleProblem(Problem):
         flight = self._unseen.fly(rule)
         radius = RADIUS * self.field.mean_side if radius is None else radius
         return {
-            "test_error": float(np.abs(flight.best_values.mean(axis=1) - self.target).mean()),
+            "test_error": float(self._errors_of(flight, self._unseen._weights).mean()),
             "median_distance": float(np.median(flight.distances)),
             "within_radius": float((flight.distances <= radius).mean()),
         }
@@ -245,34 +251,13 @@ class RuleProblem(Problem):
 
     @cached_property
     def _unseen(self) -> "RuleProblem":
-        optima, runs = self._fixed_optima, max(self._simulator.cases.keys.shape[1], UNSEEN_RUNS)
-        if not self._drifts:
-            return self._on(UNSEEN_OPTIMA if optima is None else optima, runs, UNSEEN_SEED_OFFSET)
-        flights = max(UNSEEN_OPTIMA * UNSEEN_RUNS, UNSEEN_PARTICLES // self._swarm_size)
-        return self._on_own_starts(flights, UNSEEN_SEED_OFFSET)
-
-    @cached_property
-    def _held_out(self) -> "RuleProblem":
-        optima, runs, _ = self._simulator.cases.keys.shape
-        flights = min(HELD_OUT_FACTOR * optima * runs, MAX_HELD_OUT)
-        problem = self._on_own_starts(flights, HELD_OUT_SEED_OFFSET)
-        if self._screens:
-            problem._screen(flights, 2 * POOL_FACTOR * optima)
-        return problem
-
-    def _screen(self, flights: int, pool: int) -> None:
-        self._simulator, self._weights = screened(
-            self._simulator, self._particles, flights, pool, self._seed
-        )
-
-    def _on_own_starts(self, flights: int, offset: int) -> "RuleProblem":
-        if self._fixed_optima is not None:
-            return self._on(self._fixed_optima, -(-flights // len(self._fixed_optima)), offset)
-        runs = 1 if self._drifts else RUNS
-        return self._on(flights // runs, runs, offset)
-
-    def _on(self, optima: int | Array, runs: int, offset: int) -> "RuleProblem":
         simulator = self._simulator
+        if self._drifts:
+            flights = max(UNSEEN_OPTIMA * UNSEEN_RUNS, UNSEEN_PARTICLES // self._swarm_size)
+            optima, runs = self._optima_and_runs(flights)
+        else:
+            optima = UNSEEN_OPTIMA if self._fixed_optima is None else self._fixed_optima
+            runs = max(simulator.cases.keys.shape[1], UNSEEN_RUNS)
         return type(self)(
             self.field,
             objective=simulator.objective,
@@ -281,10 +266,29 @@ class RuleProblem(Problem):
             particles=self._particles,
             steps=simulator.steps,
             max_speed=self.max_speed,
-            seed=self._seed + offset,
+            seed=self._seed + UNSEEN_SEED_OFFSET,
             warm_start=self._warm_start,
             drift=language.DRIFT in self.pset.arguments,
         )
+
+    @cached_property
+    def _held_out(self) -> tuple[Simulator, Array]:
+        """The flights for `choose`, each with its own start, and their weights."""
+        simulator, seed = self._simulator, self._seed + HELD_OUT_SEED_OFFSET
+        trained = simulator.cases.keys[..., 0].size
+        flights = min(HELD_OUT_FACTOR * trained, MAX_HELD_OUT)
+        if self._picks:
+            return screened(simulator, self._particles, flights, 2 * POOL_FACTOR * trained, seed)
+        cases = draw_cases(self.field, *self._optima_and_runs(flights), self._particles, seed)
+        return replace(simulator, cases=cases), np.ones(len(cases.optima))
+
+    def _optima_and_runs(self, flights: int) -> tuple[int | Array, int]:
+        if self._fixed_optima is None:
+            return flights, 1
+        return self._fixed_optima, math.ceil(flights / len(self._fixed_optima))
+
+    def _errors_of(self, flight: Flight, weights: Array) -> Array:
+        return np.asarray(np.abs(flight.best_values.mean(axis=1) - self.target) * weights)
 
     @cached_property
     def _standard_measures(self) -> dict[str, float]:

@@ -126,7 +126,7 @@ class Simulator:
             )
         if check_count("steps", steps, 0) > MAX_STEPS:
             raise ValueError(f"steps must be at most {MAX_STEPS:,}, got {steps:,}.")
-        cases = draw_cases(field, optima, runs, particles, seed)
+        cases = draw_cases(field, optima, runs, particles, seed, shared=field.push == "cells")
         return cls(field, resolve_objective(objective), cases, int(steps), float(max_speed))
 
     def fly(self, rule: gp.PrimitiveTree, *, paths: bool = False) -> Flight:

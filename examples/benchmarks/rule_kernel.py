@@ -60,7 +60,7 @@ def fly_standard(cells, bounds, starts, optima, keys):
 
 
 def hard_coded_flight(field):
-    cases = draw_cases(field, OPTIMA, RUNS, PARTICLES, seed=0)
+    cases = draw_cases(field, OPTIMA, RUNS, PARTICLES, seed=0, shared=True)
     starts = np.ascontiguousarray(cases.starts.reshape(-1, 2).T)
     optima = np.repeat(cases.optima.T, RUNS * PARTICLES, axis=1)
     keys = cases.keys.ravel()
