@@ -19,6 +19,7 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 BLOCK_ROWS = 256
+_PADDING = 8  # slots a power of two apart would compete for the same lines of the cache
 _SLOPE_ROWS = 128  # derivatives keep every node's values, so their blocks are shorter
 
 
@@ -36,8 +37,9 @@ def _call_own(operand: float, first: Floats, second: Floats, by: int, out: Float
 
 @kernel
 def _assign_slots(program: Floats, reuse: bool) -> tuple[Indices, int]:
-    """Return each node's slots (result, first argument, second argument), and how many there are.
+    """Return a row for each node, and how many slots there are.
 
+    A row holds the slots of the result and of two arguments, and whether the result varies by row.
     Without `reuse`, a node's slot is its own index. With it, a column is loaded once, and its
     later nodes have 1 as their first argument. A result never shares a slot with an argument,
     because the compiler's vector loops give way to scalar ones when arrays overlap.
@@ -45,7 +47,7 @@ def _assign_slots(program: Floats, reuse: bool) -> tuple[Indices, int]:
     size, width = len(program), 0
     for node in range(size):
         width = max(width, int(program[node, 1]) + 1 if program[node, 0] == op.VARIABLE else 0)
-    slots, loaded = np.zeros((size, 3), np.intp), np.zeros(width, np.intp)
+    slots, loaded = np.zeros((size, 4), np.intp), np.zeros(width, np.intp)
     stack, free = np.empty(size, np.intp), np.empty(size, np.intp)
     height = free_count = used = 0
     for node in range(size - 1, -1, -1):
@@ -64,8 +66,10 @@ def _assign_slots(program: Floats, reuse: bool) -> tuple[Indices, int]:
         else:
             slots[node, 0] = used if reuse else node
             used += 1
+        slots[node, 3] = program[node, 0] == op.VARIABLE or program[node, 0] >= op.ADD_COLUMN
         for argument in range(arity):
             height -= 1
+            slots[node, 3] |= slots[stack[height], 3]
             slots[node, 1 + argument] = free[free_count] = slots[stack[height], 0]
             free_count += program[stack[height], 0] != op.VARIABLE
         stack[height] = node
@@ -77,16 +81,16 @@ def _assign_slots(program: Floats, reuse: bool) -> tuple[Indices, int]:
 
 @kernel
 def _forward(
-    program: Floats, slots: Indices, columns: Floats, start: int, rows: int, values: Floats
+    program: Floats, slots: Indices, columns: Floats, start: int, block: int, values: Floats
 ) -> None:
     """Run the nodes from the leaves up, on one block of rows. The last slot is a spare one."""
     spare = len(values) - 1
     for node in range(len(program) - 1, -1, -1):
         opcode, operand = int(program[node, 0]), program[node, 1]
         out, a, b = slots[node, 0], slots[node, 1], slots[node, 2]
+        rows = block if slots[node, 3] else 1
         if opcode == op.CONSTANT:
-            for row in range(rows):
-                values[out, row] = operand
+            values[out, 0] = operand
         elif opcode == op.VARIABLE:
             for row in range(0 if a else rows):
                 values[out, row] = columns[int(operand), np.uintp(start + row)]
@@ -160,6 +164,10 @@ def _forward(
                 values[out, row] = np.maximum(values[a, row], values[b, row])
         else:
             _call_own(operand, values[a][:rows], values[b][:rows], np.intp(-1), values[out][:rows])
+        if rows < block:
+            constant = values[out, 0]
+            for row in range(block):
+                values[out, row] = constant
 
 
 @kernel
@@ -167,7 +175,7 @@ def run_program(program: Floats, columns: Floats) -> Floats:
     """Return the program's output for each row; `columns[i]` holds the values of variable i."""
     slots, slot_count = _assign_slots(program, np.bool_(True))
     total, root = columns.shape[1], slots[0, 0]
-    values = np.empty((slot_count + 1, min(BLOCK_ROWS, (total + 7) // 8 * 8)))
+    values = np.empty((slot_count + 1, min(BLOCK_ROWS, (total + 7) // 8 * 8) + _PADDING))
     outputs = np.empty(total)
     for start in range(0, total, BLOCK_ROWS):
         rows = min(BLOCK_ROWS, total - start)

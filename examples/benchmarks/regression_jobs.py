@@ -16,7 +16,7 @@ def main():
     seconds, formulas = {}, set()
     for label, jobs in {"one": 1, "two, starting them": 2, "two, started": 2}.items():
         start = time.perf_counter()
-        formulas.add(SwarmRegressor(n_jobs=jobs, random_state=0).fit(X, y).formula_.nodes)
+        formulas.add(str(SwarmRegressor(n_jobs=jobs, random_state=0).fit(X, y).tree_))
         seconds[label] = time.perf_counter() - start
         print(
             f"{label}: {seconds[label]:.1f} s, {seconds['one'] / seconds[label]:.2f} times as fast"
