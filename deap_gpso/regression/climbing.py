@@ -20,6 +20,7 @@ from deap_gpso.regression.tuning import BudgetSpent, Tuner, failures_ignored
 _EDITS = 8
 _SCREENED = 96
 _SCREENED_IN_AN_EVALUATION = 12  # a factor is a few products a row; a formula is dozens of nodes
+_MARK = 1e-300  # a coefficient that changes no output
 _MOST_RELAXED = 10  # columns
 _OVERSHOOT = 6  # nodes, which rounding coefficients may still remove
 _BREAKTHROUGH = 10  # a formula may be larger than is wanted if it divides the least error by this
@@ -197,9 +198,8 @@ class Climb:
         vectors = derivatives(marked.program, nodes, scorer.table, 0, scorer.rows)
         error = float(np.square(vectors[-1]).sum()) + scorer.floor
         gains, coefficients = screen(vectors, site, library.values, chosen)
-        merits = -scorer.rows * np.log1p(-gains / error) - library.costs[chosen] * scorer.strength(
-            error
-        )
+        costs = library.costs[chosen] * scorer.strength(error)
+        merits = -scorer.rows * np.log1p(-gains / error) - costs
         ranked = np.argsort(-np.nan_to_num(merits, nan=-math.inf), kind="stable")
         pick = ranked[min(rng.choice((0, 0, 0, 1, 2)), len(ranked) - 1)]
         factors, size = library.factors[chosen[pick]], float(coefficients[pick])
@@ -213,6 +213,3 @@ class Climb:
             bracket = call(GROUP, (*ONE, (factors, share)), exponent=power)
             return put(tuple([(old + bracket * (old == host), value) for old, value in inner]))
         return put((*inner, (host + factors, size)))
-
-
-_MARK = 1e-300

@@ -17,7 +17,7 @@ _POWERS = (1.0, -1.0, -1.0, -1.0, 0.5, 0.5, -0.5, -0.5, 2.0, -2.0)
 
 
 class Editor:
-    """Edits the sums of one thread.
+    """Draws edits and factors.
 
     Args:
         scorer: Gives the language and the rows.

@@ -143,7 +143,8 @@ def fit_formulas(
         search = Search(sample.weigh, budget, settings.seed, workers)
 
         def finish() -> Fit:
-            allowance = min(settings.max_evaluations - search.evaluations, _MOST_FOR_POLISHING)
+            most = _MOST_FOR_POLISHING if sample is rows else _MOST_FOR_POLISHING / 4
+            allowance = min(settings.max_evaluations - search.evaluations, most)
             front, spent = polish(search.front(), rows, allowance)
             return fit(front, rows, search.evaluations + spent) if front else so_far()
 
@@ -156,8 +157,9 @@ def fit_formulas(
         for nodes in earlier:
             with suppress(ValueError):
                 start = Formula(nodes, 0.0, rows.original_box, names, own)
+                if start.size <= settings.max_size and formula(start.nodes, rows).error < math.inf:
+                    kept.append(start.nodes)
                 _start_from(start, search, rows)
-                kept += [start.nodes] if start.size <= settings.max_size else []
         try:
             report(so_far())
             deadline = math.inf
@@ -183,7 +185,11 @@ def _start_from(start: Formula, search: Search, rows: Rows) -> None:
             f"Expected a start of at most max_size={language.max_size} nodes, got {size} in "
             f"{start}. Raise max_size."
         )
-    search.offer(terms)
+    if not search.offer(terms):
+        raise ValueError(
+            f"Expected a start that can be tuned, got {start}. It has a pole among the rows, a "
+            "very high power or more constants than rows, or max_evaluations is too low."
+        )
 
 
 def _falling(formulas: Sequence[Formula], chosen: Formula) -> list[Formula]:

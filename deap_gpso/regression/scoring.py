@@ -35,7 +35,7 @@ by_score = attrgetter("score")
 
 
 class Scorer:
-    """Scores formulas on weighted rows. Threads may share it.
+    """Scores formulas on weighted rows.
 
     A score, to minimise, is rows × log(the error expected on new rows), plus the formula's cost.
 

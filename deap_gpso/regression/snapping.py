@@ -13,7 +13,6 @@ from deap_gpso.regression.kernels import Floats, Indices
 from deap_gpso.regression.least_squares import normal_equations, tune
 
 FREE_COEFFICIENT = 3.0
-LARGEST_EXPONENT = 6.0
 
 
 def _round_numbers() -> dict[float, tuple[Fraction, int, float]]:

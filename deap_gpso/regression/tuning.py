@@ -11,11 +11,12 @@ from deap_gpso.regression.encoding import Encoding, Relaxation
 from deap_gpso.regression.kernels import Floats
 from deap_gpso.regression.least_squares import EVALUATIONS_PER_STEP, solve_linear, tune
 from deap_gpso.regression.scoring import BLOCK_ROWS, Candidate, Scorer
-from deap_gpso.regression.snapping import LARGEST_EXPONENT, snap
+from deap_gpso.regression.snapping import snap
 from deap_gpso.regression.terms import ONE, Sum, sums_in
 
 _BLOCK_PASSES, _PASSES, _SNAP_PASSES = 30, 10, 24
 _SHRINKS = 3
+_LARGEST_EXPONENT, _LAWS_EXPONENT, _LAWS_ERROR = 6, 16, 1e-3
 
 
 class BudgetSpent(Exception):
@@ -28,7 +29,7 @@ def failures_ignored() -> AbstractContextManager[None]:
 
 
 class Tuner:
-    """Tunes sums on one thread, within an allowance of evaluations.
+    """Tunes sums within an allowance of evaluations.
 
     Attributes:
         spent: The evaluations so far. A pass over a block counts as its share of the rows.
@@ -78,10 +79,8 @@ class Tuner:
         """
         language, table = self._language, self.scorer.table
         encoding = self._start(terms, table)
-        if (
-            not self._tune(encoding, table, _PASSES if goal < math.inf else 40, tolerance, goal)
-            < goal
-        ):
+        passes = _PASSES if goal < math.inf else 4 * _PASSES
+        if not self._tune(encoding, table, passes, tolerance, goal) < goal:
             return None
         terms = self._snap(encoding, table, roundable=True) if rounds else self._read(encoding)
         for shrink in range(1, _SHRINKS + 1):
@@ -98,14 +97,20 @@ class Tuner:
             nodes = tuple(self._language.write(terms))
         except ValueError:
             return None
-        exponents = [p for inner, _ in sums_in(terms) for factors, _ in inner for _, p in factors]
-        if (
-            len(nodes) > self._language.max_size
-            or max(map(abs, [0, *exponents])) > LARGEST_EXPONENT
-        ):
+        if len(nodes) > self._language.max_size or self._is_too_steep(terms):
             return None
         self.spend(EVALUATIONS_PER_STEP)
         return self.scorer.score(terms, nodes)
+
+    def _is_too_steep(self, terms: Sum) -> bool:
+        """A high power is a spike at a column's edge, unless the fit is as close as a law's."""
+        of_columns = _LAWS_EXPONENT if self.error < _LAWS_ERROR else _LARGEST_EXPONENT
+        return any(
+            abs(exponent) > (_LARGEST_EXPONENT if arguments else of_columns)
+            for inner, _ in sums_in(terms)
+            for factors, _ in inner
+            for (_, arguments), exponent in factors
+        )
 
     def _start(self, terms: Sum, table: Floats, relaxation: Relaxation | None = None) -> Encoding:
         encoding = self._encode(terms, relaxation)
@@ -125,9 +130,7 @@ class Tuner:
     def _run(self, table: Floats, most: int, kernel: Callable[[int], Any]) -> float:
         """Run a kernel for the passes that can be paid for, and return its error."""
         price = self._price(table)
-        spare = (
-            self._allowance - self.spent - EVALUATIONS_PER_STEP
-        )  # the score must be paid for too
+        spare = self._allowance - self.spent - EVALUATIONS_PER_STEP  # one is kept for the score
         if spare < price:
             raise BudgetSpent
         error, passes, *_ = kernel(int(min(most, spare / price)))

@@ -45,6 +45,7 @@ APART = X[A - B > 0.3]
         (WHOLE, np.exp(WHOLE), "exp(x0)"),
         (X, 130000 * A**2 - 0.004 * B + 6, "130000*x0**2 - 0.004*x1 + 6"),
         (A, 3.4 * A**0.73, "3.4*x0**0.73"),
+        (A + 4, 5e8 / (A + 4) ** 12, "5e8/x0**12"),
         (KELVIN, np.exp(-9622 / KELVIN), "exp(-9622/x0)"),
         (APART, 1 / (APART[:, 0] - APART[:, 1]), "1/(x0 - x1)"),
     ],
@@ -196,6 +197,14 @@ def test_processes_find_what_one_process_finds():
         fit(X, truth(X) + NOISE, 3000, jobs=jobs, functions=["add", "mul", own]) for jobs in (1, 2)
     )
     assert alone == shared
+
+
+def test_a_start_is_tuned_or_refused():
+    start = ("sin", "mul", 31.0, "x0")
+    found = best(A, np.sin(31.3 * A), 300, inputs={"starts": [start]})
+    assert str(found) == "sin(31.3*x0)"
+    with pytest.raises(ValueError, match="pole among the rows"):
+        fit(A, 1 / np.sin(9 * A), inputs={"starts": [("div", 1.0, "sin", "mul", 9.0, "x0")]})
 
 
 def test_an_operator_that_cannot_take_arrays_is_named():
