@@ -145,6 +145,8 @@ class Algebra:
                 groups.append((arguments[0], exponent))
         for inner_sum, exponent in groups:
             inner_sum = self._take_out_factors(inner_sum, exponent, powers)
+            if exponent % 1:
+                inner_sum = self._as_ratios(inner_sum, exponent, powers)
             inner_sum, coefficient = _take_out_scale(inner_sum, exponent, coefficient)
             powers[GROUP, (inner_sum,)] = powers.get((GROUP, (inner_sum,)), 0.0) + exponent
         factors = tuple(sorted([item for item in powers.items() if item[1]]))
@@ -213,6 +215,26 @@ class Algebra:
             return terms
         pairs = zip(inside, terms, strict=True)
         return self.simplify(tuple([(tuple(powers.items()), term[1]) for powers, term in pairs]))
+
+    def _as_ratios(self, terms: Sum, exponent: float, outside: dict[Base, float]) -> Sum:
+        """Write a root as that of 1 + a ratio, if that is as short or spares a fraction."""
+
+        def mentions(inner: Sum, outer: dict[Base, float]) -> int:
+            return sum([len(factors) for factors, _ in inner]) + sum(map(bool, outer.values()))
+
+        if len(terms) != 2 or not terms[0][0]:
+            return terms
+        divisor = max(terms, key=lambda term: term[1] > 0)[0]
+        if not all(base[0] in self._positive for base, _ in divisor):
+            return terms
+        inverse = tuple([(base, -power) for base, power in divisor])
+        ratios = self.simplify(tuple([(factors + inverse, size) for factors, size in terms]))
+        moved = {base: outside.get(base, 0.0) + power * exponent for base, power in divisor}
+        all_below = all(power < 0 for factors, _ in terms for _, power in factors)
+        if mentions(ratios, outside | moved) > mentions(terms, outside) + all_below:
+            return terms
+        outside.update(moved)
+        return ratios
 
 
 def _take_out_scale(terms: Sum, exponent: float, outside: float) -> tuple[Sum, float]:
