@@ -32,7 +32,7 @@ def add_command(commands: Any) -> None:
     add("--evaluations", dest="max_evaluations", type=at_least(100), metavar="N", help="the budget")
     add("--max-time", type=float, metavar="SECONDS", help="stop after this long")
     add("--max-size", type=at_least(1), metavar="NODES", help="of a formula")
-    add("--jobs", dest="n_jobs", type=int, metavar="N", help="threads; -1 for all cores")
+    add("--jobs", dest="n_jobs", type=int, metavar="N", help="processes; -1 for all cores")
     add("--functions", **many, metavar="NAME", help="those to use beside add and mul, as: div,exp")
     add("--loss", help="auto (the default), squared, relative, absolute or huber")
     add("--start", action="append", metavar="FORMULA", help="a first guess; may be repeated")

@@ -55,7 +55,7 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
         warm_start: Let `fit` go on from the front of the fit before.
         max_samples: The most rows that the search looks at. The constants of its formulas are
             then tuned on all rows.
-        n_jobs: Threads that score trees, as in scikit-learn. They do not change the result.
+        n_jobs: Processes that share the search, as in scikit-learn. They do not change the result.
         random_state: A seed, a `numpy.random.RandomState`, or None for a fresh seed. The global
             generators are left as they were found.
         verbose: Show a progress bar with the best formula so far.
@@ -267,7 +267,7 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
     def _settings(self, spent: int) -> Settings:
         if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
             raise ValueError(
-                f"Expected n_jobs to be a count of threads, -1 or None, got {self.n_jobs!r}."
+                f"Expected n_jobs to be a count of processes, -1 or None, got {self.n_jobs!r}."
             )
         # For None, scikit-learn would hand out numpy's global generator.
         fresh = self.random_state is None
