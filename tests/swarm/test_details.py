@@ -285,7 +285,7 @@ def test_a_refresh_takes_a_third_of_the_evaluations_and_its_trees_stand_in_for_t
     assert scores(rescoring.inner.inner.personal) == [-3, -4, -4, -3]
     rescoring = changed_task(moves=30)
     score_again(rescoring, rescoring.urgent(9), -10)
-    for moves, room in ((2, 2), (3, 4), (0, 1)):
+    for moves, room in ((3, 4), (2, 2), (0, 1)):
         for _ in range(moves):
             rescoring.next_move()
         rescoring.announced = True
