@@ -23,6 +23,7 @@ from deap_gpso.trees.vocabulary import describe_pset
 _LONGEST = 80  # characters of a setting that is stored as it is, and not as a digest
 _OPERATORS = ("individual", "mate", "mutate", "select")
 _LIBRARIES = {"deap", "deap_gpso", *sys.stdlib_module_names}
+_SETTINGS_HOLDERS = {"deap", "deap_gpso", "argparse", "types", "sklearn"}
 _SWARM_OPTIONS = inspect.signature(Swarm).parameters
 
 
@@ -104,13 +105,13 @@ class _Reader:
             self._open.remove(id(value))
 
     def _read(self, value: Any) -> Any:
-        read = self.read
+        read, module = self.read, str(type(value).__module__)
         match value:
             case np.ndarray() if not value.dtype.hasobject and value.size > _LONGEST:
                 return [value.shape, blake2b(value.tobytes(), digest_size=8).hexdigest()]
             case np.ndarray() | np.generic() if value.dtype != np.longdouble:
                 return read(value.tolist())
-            case _ if type(value).__module__.startswith("pandas") and hasattr(value, "axes"):
+            case _ if module.startswith("pandas") and hasattr(value, "axes"):
                 return read([np.asarray(part) for part in (*value.axes, value)])
             case Mapping():
                 return sorted(([read(name), read(item)] for name, item in value.items()), key=str)
@@ -139,12 +140,15 @@ class _Reader:
                 return str(value)
         if hasattr(value, "__array__"):
             return read(np.asarray(value).astype(str))
-        if hasattr(value, "__dict__"):
-            # A library's private fields are its working state: a pool's pipes, a kernel's cache.
-            own = not _is_installed(type(value).__module__)
-            fields = {k: v for k, v in vars(value).items() if own or not k.startswith("_")}
-            return [read(type(value)), read(fields)]
-        return repr(value).partition(" at 0x")[0]
+        if not hasattr(value, "__dict__"):
+            return repr(value).partition(" at 0x")[0]
+        if "__wrapped__" in vars(value):  # a numba kernel, or a function with a cache
+            return read(value.__wrapped__)
+        if not _is_installed(module):
+            return [read(type(value)), read(vars(value))]
+        # Other libraries' objects, such as pools and loggers, hold working state and no settings.
+        fields = vars(value) if module.partition(".")[0] in _SETTINGS_HOLDERS else {}
+        return [read(type(value)), read({k: v for k, v in fields.items() if k[0] != "_"})]
 
     def _read_function(self, function: FunctionType) -> Any:
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)

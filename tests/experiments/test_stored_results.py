@@ -1,9 +1,11 @@
 import itertools
 import json
+import logging
 import random
 import time
 from pathlib import Path
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -151,6 +153,14 @@ def test_a_changed_measure_is_noticed_and_a_new_one_filled_in(study, refused):
     results = study(problem(nodes=len, size=lambda tree: -len(tree)))
     assert results["measure_size"].tolist() == (-results["nodes"]).tolist()
     refused("the measure nodes", problem(nodes=lambda tree: len(tree) + 1))
+
+
+def test_a_method_may_use_a_kernel_and_a_logger(study):
+    kernel, logger = numba.njit(lambda x: x + 1), logging.getLogger("own")
+    methods = {"own": lambda *run: logger.debug(kernel(1)) or walker(*run)}
+    first = study(methods=methods)
+    logging.getLogger("another")
+    assert study(methods=methods).equals(first)
 
 
 def test_what_a_method_writes_to_is_no_setting(study):
