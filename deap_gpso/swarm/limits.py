@@ -10,7 +10,7 @@ from deap_gpso.trees.layout import Genome
 Limit: TypeAlias = int | Literal["auto"] | None
 
 HEIGHT = 17  # Koza's limit, which DEAP's examples use
-SIZE = 95
+SIZE, TIGHT_SIZE = 95, 23
 COMPILE_HEIGHT = 199  # gp.compile fails on much more
 TRY_BEYOND = 0.1  # the share of moves that may pass a soft limit
 

@@ -4,17 +4,18 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any, NamedTuple
 
-from deap import base
+from deap import base, tools
 
 from deap_gpso import checks
 from deap_gpso.operators.convex import convex_steps
+from deap_gpso.operators.substitution import undecorated
 from deap_gpso.randomness import python_generator
 from deap_gpso.scoring import is_scored, plain_numbers
 from deap_gpso.swarm.guidance.base import Guidance, Point
 from deap_gpso.swarm.guidance.choice import choose_guidance
 from deap_gpso.swarm.guidance.rescoring import Rescoring
 from deap_gpso.swarm.guidance.restarts import Restarts
-from deap_gpso.swarm.limits import Limit, Limits
+from deap_gpso.swarm.limits import TIGHT_SIZE, Limit, Limits
 from deap_gpso.swarm.lists import MUTATE_ADVICE, check_one_set
 from deap_gpso.swarm.move import Move
 from deap_gpso.swarm.population import Population
@@ -137,10 +138,13 @@ class Swarm:
 
         self._weights = [weights["inertia"], weights["sociality"], weights["memory"]]
         limits = {"min_height": min_height, "max_height": max_height, "max_size": max_size}
+        free_size = self.guidance.free_size
+        if undecorated(getattr(toolbox, "select", None)) is tools.selDoubleTournament:
+            free_size = TIGHT_SIZE  # the script asks for small trees
         self._move = Move(
             toolbox,
             convex_steps(self._weights),
-            Limits(**limits, free_size=self.guidance.free_size),
+            Limits(**limits, free_size=free_size),
             self._rng,
         )
         self._positions: list[Point] = []
@@ -287,18 +291,16 @@ class Swarm:
         if urgent := rescoring.urgent(self._slots):
             self._slots -= len(urgent)
             return self._again(urgent)
-        guides = self.guidance.guides()
-        again = rescoring.beside(guides, self._slots, self.evaluations, spare)
+        again = rescoring.beside(self._slots, self.evaluations, spare)
         count, self._slots = self._slots - len(again), 0
         everyone = range(self.size)
         particles = everyone if count == self.size else self._rng.sample(everyone, count)
-        return self._again(again) + self._move_particles(particles, guides)
+        return self._again(again) + self._move_particles(particles)
 
-    def _move_particles(
-        self, particles: Sequence[int], guides: list[tuple[Point, Point]]
-    ) -> list[Trial]:
-        """Algorithm 2 of Togelius et al. `guides` are its lines 5 to 8, fixed for a move."""
+    def _move_particles(self, particles: Sequence[int]) -> list[Trial]:
+        """Algorithm 2 of Togelius et al. The guidance keeps the bests of its lines 6 and 7."""
         move, trials = self._move, []
+        guides = self.guidance.guides()  # lines 5 to 8: all particles move from the same bests
         if move.limits.is_soft:
             move.limits.follow(guide.genome for pair in guides for guide in pair)
         for particle in particles:  # line 9

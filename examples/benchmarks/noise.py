@@ -1,4 +1,4 @@
-"""The default swarm against a tuned elitist GP, where the fitness is noisy or changes. Resumable."""
+"""The default swarm against a tuned elitist GP, under noise and change. Resumable."""
 
 import argparse
 import random

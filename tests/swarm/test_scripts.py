@@ -42,6 +42,14 @@ def test_trees_do_not_grow_when_nothing_is_gained():
         assert len(population[0]) == 10
 
 
+def test_a_double_tournament_keeps_trees_small():
+    toolbox = script_toolbox(lambda tree: (len(tree) < 10,))
+    toolbox.register("select", tools.selDoubleTournament, fitness_size=3, parsimony_size=1.4)
+    population = [tree for tree in toolbox.population(60) if len(tree) < 15]
+    eaGPSO(population, toolbox, 25, mutpb=1, verbose=False)
+    assert 15 < max(map(len, population)) <= 23
+
+
 def test_only_the_scripts_own_mutation_makes_a_lone_terminal():
     toolbox = script_toolbox(lambda tree: (len(tree),))
     assert len(fly(toolbox, 10)[0][0]) == 1

@@ -1,12 +1,10 @@
 """When a run is saved, and whether a file belongs to it."""
 
 import glob
-import inspect
 import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ from typing import Any
 from deap import base
 
 from deap_gpso.files import check_writable
+from deap_gpso.operators.substitution import undecorated
 from deap_gpso.randomness import random_state_kept, set_random_state
 from deap_gpso.runs.checkpoint.file import read_document, write_document
 from deap_gpso.runs.checkpoint.individuals import IndividualCodec
@@ -133,7 +132,7 @@ class Checkpoint:
 
 
 def _settings(swarm: Swarm, toolbox: base.Toolbox, psets: list[Any], stats: Any) -> Any:
-    problem = getattr(_innermost(toolbox.evaluate), "__self__", None)
+    problem = getattr(undecorated(toolbox.evaluate), "__self__", None)
     settings = {
         "the primitive set": [entry for pset in psets for entry in describe_pset(pset)],
         "the number of trees in an individual": len(psets),
@@ -148,16 +147,8 @@ def _settings(swarm: Swarm, toolbox: base.Toolbox, psets: list[Any], stats: Any)
     return json.loads(json.dumps(settings, default=lambda number: number.item()))
 
 
-def _innermost(function: Any) -> Any:
-    """Look behind `toolbox.register` and decorators."""
-    while isinstance(function, partial):
-        function = function.func
-    unwrapped = inspect.unwrap(function)
-    return function if unwrapped is function else _innermost(unwrapped)
-
-
 def _name(function: Any) -> str:
-    function = _innermost(function)
+    function = undecorated(function)
     return str(getattr(function, "__name__", type(function).__name__))
 
 

@@ -93,11 +93,10 @@ class Rescoring(Stateful):
             self._begin_refresh([])
         return self.due[:slots]
 
-    def beside(self, guides: Pairs, slots: int, evaluations: int, spare: int | None) -> list[Point]:
+    def beside(self, slots: int, evaluations: int, spare: int | None) -> list[Point]:
         """Return the points to score again beside a move, in the place of some particles.
 
         Args:
-            guides: Each particle's leader and memory.
             slots: The evaluations that the move has left.
             evaluations: Those spent so far.
             spare: How many probes must be left in hand after one, or None for no probe.
@@ -106,8 +105,8 @@ class Rescoring(Stateful):
             return self.checks[:slots]
         if self.noisy:
             draw = self._guidance.rng.random
-            leaders = distinct(leader for leader, _ in guides)
-            again = [point for point in leaders if draw() * (1 + point.rescores) < 1]
+            bests = self._guidance.order(self.inner.bests())
+            again = [point for point in bests if draw() * (1 + point.rescores) < 1]
             race = slots * RACE_SHARE * (1 if self.noise_race.finalists else 2)
             return (self._race(int(race + draw())) + again)[: max(slots // 2, draw() < 0.5)]
         if spare is None or evaluations < FIRST_PROBE + PROBE_EVERY * (self.probes + spare):
