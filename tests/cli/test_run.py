@@ -39,10 +39,10 @@ def test_paper_is_the_preset_that_python_users_get(capsys, name, make):
 
 
 def test_the_answer_is_pruned_and_the_cost_is_reported_apart(capsys):
-    assert main(["run", "ant", "--evaluations", "3000", "--json"]) == 0
+    assert main(["run", "ant", "--evaluations", "3000", "--seed", "2", "--json"]) == 0
     printed = capsys.readouterr()
     found, ant = json.loads(printed.out), SantaFeAnt()
-    seed_generators(0)
+    seed_generators(2)
     toolbox = ant.toolbox()
     best = eaGPSO(toolbox.population(300), toolbox, max_evaluations=3000, verbose=False)[0][0]
     small = parse_tree(found["best"], ant.pset)
