@@ -8,7 +8,7 @@ from statistics import mean
 
 import numpy as np
 import pytest
-from deap import creator, gp
+from deap import creator, gp, tools
 
 from deap_gpso import Swarm, cxWeightedHomologous, cxWeightedSubtree
 from deap_gpso.operators.crossover import core_of
@@ -19,6 +19,7 @@ from deap_gpso.swarm.guidance.rescoring import FIRST_PROBE, MEMORY, PROBE_EVERY,
 from deap_gpso.swarm.guidance.restarts import Restarts
 from deap_gpso.swarm.limits import HEIGHT, SIZE, TRY_BEYOND, Limits
 from deap_gpso.swarm.seen import SeenTrees
+from deap_gpso.swarm.topology import neighbourhoods
 from deap_gpso.trees.layout import genome_of
 from tests.support import MIXED, PLAIN, chain, script_toolbox, step, tree
 
@@ -56,6 +57,74 @@ def swarm_of(*heights, toolbox=None, **options):
     swarm = Swarm(population, toolbox, **PLAIN | options)
     step(swarm, toolbox)
     return swarm, toolbox
+
+
+def test_settings_name_all_that_a_checkpoint_compares():
+    options = {"inertia": 0.5, "memory": 0.25, "sociality": 0.25, "mutpb": 0.5, "swarm_size": 2}
+    options |= {"min_height": 1, "max_height": 1, "max_size": 2, "guidance": "ranked"}
+    for topology, stored in (("ring", "ring"), ([[1], []], [(1, 0), (1,)])):
+        swarm, _ = swarm_of(1, 1, 1, topology=topology, **options)
+        assert swarm.settings.items() >= (PLAIN | options | {"topology": stored}).items()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"min_height": 2, "max_size": 2}, "No tree fits"),
+        ({"min_height": -1}, "min_height"),
+        ({"max_height": -1}, "max_height"),
+        ({"inertia": 0.1, "memory": 0.1, "sociality": 0.1}, "sum to 1"),
+        ({"swarm_size": 0}, "swarm_size"),
+        ({"mutpb": 2}, "mutpb"),
+        ({"key": 3}, "key"),
+        ({"halloffame": 3}, "halloffame"),
+    ],
+)
+def test_a_bad_option_is_named(options, message):
+    with pytest.raises((TypeError, ValueError), match=f"(Expected.*|^){message}"):
+        swarm_of(1, 2, **options)
+
+
+def test_unique_needs_a_mutation_even_when_mutpb_is_0():
+    toolbox = script_toolbox()
+    toolbox.unregister("mutate")
+    with pytest.raises(ValueError, match="no 'mutate'"):
+        swarm_of(1, toolbox=toolbox, unique=True)
+
+
+def test_the_initial_population_comes_whole_and_scores_that_it_had_are_not_counted():
+    population = [creator.Minimal(tree("x")), point(1).individual, creator.Minimal(tree("y"))]
+    swarm = Swarm(population, script_toolbox(), **PLAIN)
+    for individual in (trees := swarm.generate(limit=1)):
+        individual.fitness.values = (0,)
+    swarm.update(trees)
+    assert (len(trees), swarm.evaluations) == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("size", "near"), [(9, {1, 2, 3, 6}), (18, {1, 5, 6, 12}), (21, {1, 5, 16, 20})]
+)
+def test_a_lattice_is_a_torus_up_to_twice_as_wide_as_high_and_twisted_beyond(size, near):
+    assert set(neighbourhoods("lattice", size)[0]) == {0, *near}
+
+
+def test_the_hall_of_fame_forgets_scores_only_when_the_task_has_changed():
+    fame = tools.HallOfFame(3)
+    swarm, toolbox = swarm_of(1, 2, halloffame=fame, inertia=1)
+    step(swarm, toolbox, edit=[chain("sin", 5), chain("sin", 6)])
+    assert [member.fitness.values for member in fame] == [(1,), (2,), (5,)]
+    del swarm.population[0].fitness.values
+    toolbox.register("evaluate", lambda individual: (10 + individual.height,))
+    step(swarm, toolbox)
+    assert [member.fitness.values for member in fame] == [(11,)]
+    assert swarm.population[0] is not swarm.population[1]
+
+
+@pytest.mark.parametrize(("max_size", "height"), [("auto", 2), (None, 4)])
+def test_only_an_automatic_size_limit_prefers_the_smaller_of_equal_trees(max_size, height):
+    toolbox = script_toolbox(lambda individual: (individual.height == 1,))
+    swarm, _ = swarm_of(1, 4, 2, 3, toolbox=toolbox, max_size=max_size)
+    assert swarm.best.height == height
 
 
 def test_hard_limits_include_their_bounds():
