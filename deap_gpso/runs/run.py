@@ -53,6 +53,7 @@ class Run:
                     )
             self._counted, self._rescored = swarm.evaluations, swarm.rescoring.count
             if log.logbook:
+                self._budget.watch(swarm.population)
                 self._note_generation()
             bar = progress_bar(self._budget.total, "eval", show=self._progress, done=self._counted)
             self._bar = stack.enter_context(bar)
@@ -86,7 +87,8 @@ class Run:
                 self._counted -= self._log.withdraw()["nevals"]
             self._confirmed = False
             yield
-            self._note_generation()  # the callback may have drawn numbers, or changed the task
+            if self._has_callback:  # it may have drawn numbers, or changed the task
+                self._note_generation()
             if self._file and self._file.is_due:
                 self._save()
 
@@ -134,10 +136,10 @@ class Run:
         swarm.report()
         self._log.record(swarm.leaders, swarm.evaluations - self._counted, quiet)
         self._counted = swarm.evaluations
+        self._budget.watch([swarm.best])
 
     def _note_generation(self) -> None:
         self._swarm.notice_deletions()
-        self._budget.watch([self._swarm.best])
         self._finished = Snapshot.take(self._swarm, self._log.logbook)
 
     def _save(self) -> None:

@@ -45,8 +45,10 @@ class Population:
         self._shown = [(tree.fitness, tree.fitness.wvalues) for tree in reachable]
 
     def undo_deletions(self) -> bool:
-        """Put back the values that were deleted since `show`, and tell whether any were."""
-        deleted = [pair for pair in self._shown if pair[1] and not pair[0].wvalues]
+        """Put back the values that were deleted or replaced since `show`, and tell if any were."""
+        deleted = [
+            (fitness, values) for fitness, values in self._shown if fitness.wvalues != values
+        ]
         for fitness, wvalues in deleted:
             fitness.wvalues = wvalues
         self._shown = []

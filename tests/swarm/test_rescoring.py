@@ -124,6 +124,19 @@ def test_after_a_change_every_score_is_on_the_present_task(n, announce):
     assert error(population[0], SECOND) < 0.4 < error(population[0], FIRST)
 
 
+def test_a_callback_may_score_the_population_on_the_new_task_itself():
+    def change(swarm, log):
+        if len(log) == 5:
+            shift.append(7)
+            for tree in swarm.population:
+                tree.fitness.values = (error(tree) + 7,)
+
+    shift = []
+    population, _ = fly(toolbox_for(lambda tree: error(tree) + sum(shift)), 9, callback=change)
+    errors = [tree.fitness.values[0] for tree in population]
+    assert errors == sorted(error(tree) + 7 for tree in population)
+
+
 def test_a_change_is_noticed_under_noise_too():
     calls = itertools.count()
     answer = answer_of(toolbox_for(lambda tree: noisy(tree) + 3 * (next(calls) > 1500)), 14)

@@ -129,7 +129,7 @@ def map_points(data: Any, change: Callable[[Point], Any] = lambda point: point) 
     if kind is Point:
         return change(data)
     if kind is list or kind is tuple:
-        return kind([map_points(item, change) for item in data])
+        return kind([change(x) if type(x) is Point else map_points(x, change) for x in data])
     if kind is dict:
         return {name: map_points(item, change) for name, item in data.items()}
     return data.copy() if kind is np.ndarray or kind is set else data
