@@ -143,7 +143,7 @@ class _Reader:
         if not hasattr(value, "__dict__"):
             return repr(value).partition(" at 0x")[0]
         if "__wrapped__" in vars(value):  # a numba kernel, or a function with a cache
-            return read(value.__wrapped__)
+            return read(vars(value)["__wrapped__"])
         if not _is_installed(module):
             return [read(type(value)), read(vars(value))]
         # Other libraries' objects, such as pools and loggers, hold working state and no settings.
