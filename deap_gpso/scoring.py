@@ -48,17 +48,18 @@ def score(individuals: Sequence[Individual], toolbox: base.Toolbox) -> int:
 def is_scored(individual: Individual) -> bool:
     """Tell whether an individual has fitness values, or violates a `ConstrainedFitness`."""
     fitness = individual.fitness
-    if fitness.valid:
+    if fitness.wvalues:
         return True
     violations = getattr(fitness, "constraint_violation", None)
     return violations is not None and bool(sum(violations) > 0)
 
 
-def plain_numbers(fitness: base.Fitness) -> None:
+def plain_numbers(individuals: Sequence[Individual]) -> None:
     """Turn fitness values that are arrays of one element, which DEAP accepts, into numbers."""
-    values = fitness.wvalues
-    if np.ndarray in map(type, values[:8]):  # thousands of cases are all of one kind
-        fitness.wvalues = tuple(np.asarray(value).item() for value in values)
+    # Of thousands of cases, the first few show the kind.
+    if np.ndarray in {type(value) for each in individuals for value in each.fitness.wvalues[:8]}:
+        for each in individuals:
+            each.fitness.wvalues = tuple(np.asarray(value).item() for value in each.fitness.wvalues)
 
 
 def same_values(first: Sequence[Any], second: Sequence[Any]) -> bool:
@@ -71,13 +72,14 @@ def same_values(first: Sequence[Any], second: Sequence[Any]) -> bool:
 def rank(individual: Individual, key: Callable[[Individual], Any] | None = None) -> tuple[Any, ...]:
     """Return a value that is larger for better individuals, and () for NaN or a violation."""
     fitness = individual.fitness
-    total = sum(fitness.wvalues)  # quicker than a loop over thousands of cases
-    if not fitness.wvalues or (total != total and any(v != v for v in fitness.wvalues)):
+    values = fitness.wvalues
+    total = sum(values)  # quicker than a loop over thousands of cases
+    if not values or (total != total and any(value != value for value in values)):
         return ()
     if key is not None:
         value = key(individual)
         return (value,) if value == value else ()
-    return (fitness.wvalues if _compares_as_deap(fitness.__class__) else fitness,)
+    return (values if _compares_as_deap(fitness.__class__) else fitness,)
 
 
 @lru_cache(maxsize=16)

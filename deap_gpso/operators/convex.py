@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from functools import partial
 from random import Random
 from typing import Any, TypeAlias
 
@@ -91,10 +92,11 @@ def combine_genomes(parents: Sequence[Genome], steps: Steps, core: Core, rng: Ra
     child = parents[steps[0][0]]
     for index, pull in steps[1:]:
         recipient, donor, weight = _draw_roles(child, parents[index], pull, rng)
-        child = list(child)
+        draw = core if 0 < weight < 1 else partial(draw_exchange, core)
+        child = []
         for place, tree in enumerate(recipient):
-            subtrees, singles = draw_exchange(core, tree, donor[place], weight, rng)
-            child[place] = tree.graft(donor[place], subtrees, singles)
+            subtrees, singles = draw(tree, donor[place], weight, rng)
+            child.append(tree.graft(donor[place], subtrees, singles))
     return child
 
 

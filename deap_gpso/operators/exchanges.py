@@ -28,8 +28,12 @@ def draw_exchange(
 
 def subtree_swap(first: Layout, second: Layout, weight: float, rng: Random) -> Exchange:
     """Cut each tree at (1 − weight) × its own height (III-A)."""
-    depth1, depth2 = _cut_depth(first.height, weight, rng), _cut_depth(second.height, weight, rng)
-    cut = first.index_at(depth1, rng.random()), second.index_at(depth2, rng.random())
+    draw = rng.random
+    depth1, depth2 = (
+        _cut_depth(first.height, weight, draw()),
+        _cut_depth(second.height, weight, draw()),
+    )
+    cut = first.index_at(depth1, draw()), second.index_at(depth2, draw())
     if first.nodes[cut[0]].ret is not second.nodes[cut[1]].ret:
         cut = _typed_cut(first, second, cut, rng)
     return [cut], ()
@@ -51,11 +55,11 @@ def homologous(first: Layout, second: Layout, weight: float, rng: Random) -> Exc
 def one_point(first: Layout, second: Layout, weight: float, rng: Random) -> Exchange:
     """Cut both trees at one place, (1 − weight) × the common region's height (definition 4)."""
     if congruent(first, second):
-        index = first.index_at(_cut_depth(first.height, weight, rng), rng.random())
+        index = first.index_at(_cut_depth(first.height, weight, rng.random()), rng.random())
         return [(index, index)], ()
     region = align(first, second)
     levels = [first.levels[index1] for index1, _, _ in region]
-    level = chr(_cut_depth(ord(max(levels)), weight, rng))
+    level = chr(_cut_depth(ord(max(levels)), weight, rng.random()))
     places = [place[:2] for place, found in zip(region, levels, strict=True) if found == level]
     return [places[floor(rng.random() * len(places))]], ()
 
@@ -65,9 +69,9 @@ def uniform_point(first: Layout, second: Layout, _weight: float, rng: Random) ->
     return [rng.choice(align(first, second))[:2]], ()
 
 
-def _cut_depth(height: int, weight: float, rng: Random) -> int:
+def _cut_depth(height: int, weight: float, fraction: float) -> int:
     # Rounding at random lets trees of equal height change shape.
-    depth = floor((1 - weight) * height + rng.random())
+    depth = floor((1 - weight) * height + fraction)
     return depth if depth < height else height
 
 

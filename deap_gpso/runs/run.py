@@ -69,7 +69,7 @@ class Run:
             if snapshot:
                 snapshot.restore(self._swarm, self._log.logbook)
             elif isinstance(error, KeyboardInterrupt):  # keep the scores that generation 0 has
-                snapshot, self._unsaved = Snapshot.take(self._swarm, self._log.logbook), True
+                snapshot, self._unsaved = self._snapshot(), True
             if self._file and snapshot and self._unsaved:
                 self._file.save_despite(error, snapshot)
 
@@ -108,7 +108,7 @@ class Run:
         """End a generation."""
         self._record(quiet=False)
         self._unsaved = True
-        self._finished = Snapshot.take(self._swarm, self._log.logbook)
+        self._finished = self._snapshot()
 
     def finish(self) -> None:
         """Save the run, and then make sure of its answer, so that a longer run begins the same."""
@@ -133,14 +133,19 @@ class Run:
 
     def _record(self, quiet: bool) -> None:
         swarm = self._swarm
-        swarm.report()
-        self._log.record(swarm.leaders, swarm.evaluations - self._counted, quiet)
+        swarm.report(watched=self._has_callback)
+        self._log.record(
+            swarm.leaders if self._log.stats else [], swarm.evaluations - self._counted, quiet
+        )
         self._counted = swarm.evaluations
         self._budget.watch([swarm.best])
 
     def _note_generation(self) -> None:
         self._swarm.notice_deletions()
-        self._finished = Snapshot.take(self._swarm, self._log.logbook)
+        self._finished = self._snapshot()
+
+    def _snapshot(self) -> Snapshot:
+        return Snapshot.take(self._swarm, self._log.logbook, to_save=self._file is not None)
 
     def _save(self) -> None:
         if self._file and self._finished and self._unsaved:

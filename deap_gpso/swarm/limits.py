@@ -41,6 +41,7 @@ class Limits:
             free_size if max_size == "auto" else math.inf,
         )
         self.is_soft = min(self._least_reach) < math.inf
+        self._allow_all = not min_height and max_height is None and max_size is None
         self.reach: tuple[float, float] = self._least_reach
 
     def follow(self, guides: Iterable[Genome]) -> None:
@@ -59,6 +60,8 @@ class Limits:
 
     def allow(self, genome: Genome, beyond_reach: bool = False) -> bool:
         """Tell whether trees may be scored."""
+        if self._allow_all:
+            return True
         height, size = self.reach
         if beyond_reach:
             height, size = max(height, COMPILE_HEIGHT), math.inf

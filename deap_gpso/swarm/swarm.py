@@ -220,10 +220,12 @@ class Swarm:
         evaluated = list(evaluated)
         checks.check_evaluated(evaluated, self._asked)
         trials, points = self._waiting[: self._asked], []
-        for trial, individual in zip(trials, evaluated, strict=True):
-            plain_numbers(individual.fitness)
-            genome = trial.genome if holds(individual, trial.genome) else genome_of(individual)
-            points.append(Point(individual, genome, self.guidance.rank(individual)))
+        plain_numbers(evaluated)
+        rank = self.guidance.rank
+        for (_, genome, _), individual in zip(trials, evaluated, strict=True):
+            if not holds(individual, genome):
+                genome = genome_of(individual)
+            points.append(Point(individual, genome, rank(individual)))
         self._waiting, self._asked = self._waiting[self._asked :], 0
         self.evaluations += len(points)
         if self._positions:
@@ -233,13 +235,14 @@ class Swarm:
         if self.rescoring.steady:
             self._population.admit(points)
 
-    def report(self) -> None:
-        """Do the rest of `update`: bring `population` and the hall of fame up to date."""
+    def report(self, watched: bool = True) -> None:
+        """Do the rest of `update`: fill `population`, whose values a user may then delete."""
         if not self._positions:  # generation 0 was interrupted
             self.population[:] = [trial.individual for trial in self._waiting]
             return
-        held = self._positions + self.guidance.bests()
-        self._population.show(self.rescoring.found(), held, self.rescoring.steady)
+        self._population.show(self.rescoring.found(), self.rescoring.steady)
+        if watched:
+            self._population.watch(self._positions + self.guidance.bests())
 
     def notice_deletions(self) -> None:
         """Take fitness values that were deleted since the last `report` as news of a new task."""
@@ -334,17 +337,21 @@ class Swarm:
 
     def _arrive(self, trials: list[Trial], points: list[Point]) -> None:
         rescoring, limits, tasks = self.rescoring, self._move.limits, self.rescoring.tasks
-        pairs = list(zip([trial.origin for trial in trials], points, strict=True))
-        if again := [(old, new) for old, new in pairs if isinstance(old, Point)]:
-            rescoring.reobserve(again)
+        origins = [trial.origin for trial in trials]
+        if Point in map(type, origins):
+            pairs = zip(origins, points, strict=True)
+            rescoring.reobserve([(old, new) for old, new in pairs if isinstance(old, Point)])
         if rescoring.tasks != tasks:
             self._move.seen = SeenTrees()
-        for particle, point in pairs:
-            if isinstance(particle, int) and (
-                limits.within_reach(point.genome) or self.guidance.is_gain(point)
+        observe = rescoring.observer()
+        for particle, point in zip(origins, points, strict=True):
+            if type(particle) is int and (
+                not limits.is_soft
+                or limits.within_reach(point.genome)
+                or self.guidance.is_gain(point)
             ):
                 self._positions[particle] = point
-                rescoring.observe(particle, point)
+                observe(particle, point)
 
     def _check_started(self) -> None:
         if not self._positions:

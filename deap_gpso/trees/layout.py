@@ -41,12 +41,15 @@ class Layout:
     def index_at(self, depth: int, fraction: float) -> int:
         """Return the node that lies `fraction` (below 1) of the way along those at `depth`."""
         levels, level = self.levels, chr(depth)
-        skipped = floor(fraction * levels.count(level))
-        return levels.replace(level, chr(depth + 1), skipped).index(level)
+        if skipped := floor(fraction * levels.count(level)):
+            levels = levels.replace(level, chr(depth + 1), skipped)
+        return levels.index(level)
 
     def end(self, index: int) -> int:
         """Return the index just past the subtree at `index`."""
         levels = self.levels
+        if levels[index + 1 : index + 2] <= levels[index]:  # a leaf, as most cuts are
+            return index + 1
         found = _no_deeper_than(levels[index])(levels, index + 1)
         return found.start() if found else len(levels)
 

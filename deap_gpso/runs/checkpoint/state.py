@@ -26,10 +26,11 @@ class Snapshot(NamedTuple):
     random_state: tuple[Any, Any]
 
     @classmethod
-    def take(cls, swarm: Swarm, logbook: tools.Logbook) -> "Snapshot":
-        """Note the state of a run."""
+    def take(cls, swarm: Swarm, logbook: tools.Logbook, to_save: bool) -> "Snapshot":
+        """Note the state of a run. Only a file needs that of the random generators."""
         halloffame = [] if swarm.halloffame is None else list(swarm.halloffame)
-        return cls(swarm.state(), halloffame, log_state(logbook), get_random_state())
+        random_state = get_random_state() if to_save else (None, None)
+        return cls(swarm.state(), halloffame, log_state(logbook), random_state)
 
     def restore(self, swarm: Swarm, logbook: tools.Logbook) -> None:
         """Put the swarm, its population and hall of fame, and the logbook back."""

@@ -123,13 +123,15 @@ class Guidance(Stateful, ABC):
         return all(point.rank > best.rank for best in self.bests())
 
 
-def map_points(data: Any, change: Callable[[Point], Any] = lambda point: point) -> Any:
+def map_points(data: Any, change: Callable[[Point], Any] | None = None) -> Any:
     """Copy nested lists, tuples, dicts and arrays, with `change` applied to each point."""
     kind = type(data)
     if kind is Point:
-        return change(data)
+        return change(data) if change else data
+    if kind is list and set(map(type, data)) == {Point}:  # the usual case, at C speed
+        return list(map(change, data)) if change else data.copy()
     if kind is list or kind is tuple:
-        return kind([change(x) if type(x) is Point else map_points(x, change) for x in data])
+        return kind([map_points(item, change) for item in data])
     if kind is dict:
         return {name: map_points(item, change) for name, item in data.items()}
     return data.copy() if kind is np.ndarray or kind is set else data
@@ -137,4 +139,5 @@ def map_points(data: Any, change: Callable[[Point], Any] = lambda point: point) 
 
 def distinct(points: Iterable[Point]) -> list[Point]:
     """Return each point once, in the order given."""
-    return list({id(point): point for point in points}.values())
+    points = list(points)
+    return list(dict(zip(map(id, points), points, strict=True)).values())

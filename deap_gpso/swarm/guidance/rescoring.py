@@ -132,12 +132,11 @@ class Rescoring(Stateful):
             return []
         return self.urgent(slots) or self.checks[:slots] or self._race(slots)
 
-    def observe(self, particle: int, point: Point) -> None:
-        """Pass a position on, once the bests have met the task that it was scored on."""
+    def observer(self) -> Callable[[int, Point], None]:
+        """Return what takes new positions. They wait until the bests have met their task."""
         if self.due:
-            self.held.append((particle, point))
-        else:
-            self.inner.observe(particle, point)
+            return lambda particle, point: self.held.append((particle, point))
+        return self.inner.observe
 
     def reobserve(self, pairs: Pairs) -> None:
         """Take the fresh scores of the points that were asked for."""

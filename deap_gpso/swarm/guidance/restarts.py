@@ -68,8 +68,8 @@ class Restarts(Stateful):
     def found(self) -> list[Point]:
         """Return the bests of all starts and the members that wait, the best first."""
         found = self.inner.order(distinct(self.bests() + self.kept + self.smallest))
-        equals = list(takewhile(lambda point: point.rank == found[0].rank, found))
         if self.smallest:
+            equals = list(takewhile(lambda point: point.rank == found[0].rank, found))
             found[: len(equals)] = sorted(equals, key=_rank_then_size, reverse=True)
         return found
 
