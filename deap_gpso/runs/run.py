@@ -130,15 +130,17 @@ class Run:
             self._counted -= self._log.withdraw()["nevals"]
             with random_state_kept():
                 self._record(quiet=True)
+        swarm.report()
 
     def _record(self, quiet: bool) -> None:
         swarm = self._swarm
-        swarm.report(watched=self._has_callback)
+        if self._has_callback or not swarm.rescoring.steady:  # otherwise the list can wait
+            swarm.report()
+            self._budget.watch([swarm.best])
         self._log.record(
             swarm.leaders if self._log.stats else [], swarm.evaluations - self._counted, quiet
         )
         self._counted = swarm.evaluations
-        self._budget.watch([swarm.best])
 
     def _note_generation(self) -> None:
         self._swarm.notice_deletions()

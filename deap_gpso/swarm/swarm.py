@@ -235,14 +235,13 @@ class Swarm:
         if self.rescoring.steady:
             self._population.admit(points)
 
-    def report(self, watched: bool = True) -> None:
+    def report(self) -> None:
         """Do the rest of `update`: fill `population`, whose values a user may then delete."""
         if not self._positions:  # generation 0 was interrupted
             self.population[:] = [trial.individual for trial in self._waiting]
             return
         self._population.show(self.rescoring.found(), self.rescoring.steady)
-        if watched:
-            self._population.watch(self._positions + self.guidance.bests())
+        self._population.watch(self._positions + self.guidance.bests())
 
     def notice_deletions(self) -> None:
         """Take fitness values that were deleted since the last `report` as news of a new task."""

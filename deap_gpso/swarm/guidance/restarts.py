@@ -53,9 +53,10 @@ class Restarts(Stateful):
 
     def observe(self, particle: int, point: Point) -> None:
         """Pass a position on, and note a gain."""
-        if self.smallest and point.rank >= self.smallest[0].rank:
-            self.smallest = [max(*self.smallest, point, key=_rank_then_size)]
-        elif self._prefer_small and not self.smallest and point.rank != self._top:
+        if self.smallest:
+            if point.rank >= self.smallest[0].rank:
+                self.smallest = [max(*self.smallest, point, key=_rank_then_size)]
+        elif self._prefer_small and point.rank != self._top:
             self._note_smallest([*self.found(), point])
         self.inner.observe(particle, point)
         if point.rank > self._top:
