@@ -3,11 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-from deap import base
+from deap import base, tools
 
 from deap_gpso.swarm.guidance.base import Guidance
+from deap_gpso.swarm.guidance.cases import Cases
+from deap_gpso.swarm.guidance.pareto import Pareto
 from deap_gpso.swarm.guidance.ranked import Ranked
 from deap_gpso.trees.geometry import Individual
+
+MOST_IN_ORDER = 5  # weights; more than these are cases, unless the selection says otherwise
+_GUIDANCES: dict[str, Callable[[], Guidance]] = {"ranked": Ranked, "cases": Cases, "pareto": Pareto}
+_OF_OBJECTIVES = tools.selNSGA2, tools.selNSGA3, tools.selSPEA2, tools.selTournamentDCD
+_OF_CASES = tools.selLexicase, tools.selEpsilonLexicase, tools.selAutomaticEpsilonLexicase
 
 
 def choose_guidance(
@@ -17,8 +24,31 @@ def choose_guidance(
     key: Callable[[Individual], Any] | None,
 ) -> tuple[str, Guidance]:
     """Return the name and the guidance. A checkpoint stores the name, and resumes with it."""
+    if not isinstance(guidance, Guidance) and guidance not in ("auto", *_GUIDANCES):
+        raise ValueError(
+            "Expected guidance 'auto', 'ranked', 'cases', 'pareto' or an instance of a "
+            f"deap_gpso.swarm.guidance.Guidance, got {guidance!r:.60}."
+        )
+    if key is not None:
+        if guidance not in ("auto", "ranked"):
+            raise ValueError(
+                "A key is one order of merit, which only the ranked guidance follows. Leave out "
+                "either key or guidance."
+            )
+        return "ranked", Ranked(key)
     if isinstance(guidance, Guidance):
         return type(guidance).__name__, guidance
-    if guidance not in ("auto", "ranked"):
-        raise ValueError(f"Expected guidance 'auto', 'ranked' or a Guidance, got {guidance!r:.60}.")
-    return "ranked", Ranked(key)
+    if guidance == "auto":
+        guidance = _meaning(len(sample.fitness.weights), getattr(toolbox, "select", None))
+    return guidance, _GUIDANCES[guidance]()
+
+
+def _meaning(weights: int, select: Any) -> str:
+    """Return the guidance that reads so many weights as the script's own selection does."""
+    if weights == 1:
+        return "ranked"
+    while inner := getattr(select, "func", None) or getattr(select, "__wrapped__", None):
+        select = inner  # registering and decorating both wrap it
+    if select in _OF_OBJECTIVES or isinstance(select, tools.selNSGA3WithMemory):
+        return "pareto"
+    return "cases" if select in _OF_CASES or weights > MOST_IN_ORDER else "ranked"

@@ -1,0 +1,104 @@
+"""Guidance by test cases: lexicase selection draws each particle's guides from the whole swarm."""
+
+import math
+from collections.abc import Iterable
+from operator import itemgetter
+from typing import Any, ClassVar
+
+import numpy as np
+
+from deap_gpso.swarm.guidance import lexicase
+from deap_gpso.swarm.guidance.base import Guidance, Point, distinct
+from deap_gpso.swarm.guidance.targets import reaches_each
+from deap_gpso.trees.geometry import Individual
+
+SAMPLE = 128  # cases that one move looks at, so that its cost does not grow with their number
+# Some draws stop after a few cases and leave the rest to the total, which refines real values.
+SHALLOW, SHALLOW_SHARE = 3, 0.25
+
+
+class Cases(Guidance):
+    """Takes each fitness value for a test case. The answer has the best weighted total.
+
+    Attributes:
+        pool: The best point, the guides of the last move as often as they were drawn, and the
+            positions that followed. Of equals, the newer comes later.
+    """
+
+    particles = 75
+    weights: ClassVar = {"inertia": 0.03, "memory": 0.27, "sociality": 0.7}
+    random_weights = True
+    free_size = 255  # a tree that passes new cases often has a worse total at first
+    restarts = False
+
+    def __init__(self) -> None:
+        self.pool: list[Point] = []
+
+    def rank(self, individual: Individual) -> tuple[Any, ...]:
+        values = individual.fitness.wvalues
+        total = sum(values)
+        if values and math.isfinite(total):
+            return 0, total
+        failed, infinities, total = _tally(values)
+        return () if failed or not values else (infinities, total)
+
+    def order(self, points: Iterable[Point]) -> list[Point]:
+        return sorted(points, key=_merit, reverse=True)
+
+    def reaches(self, individual: Individual, target: tuple[float, ...]) -> bool:
+        """A single number is a total: of errors if no weight is positive, otherwise of scores."""
+        fitness = individual.fitness
+        if len(target) > 1:
+            return reaches_each(individual, target)
+        return bool(sum(fitness.wvalues) >= (target[0] if max(fitness.weights) > 0 else -target[0]))
+
+    def is_gain(self, point: Point) -> bool:
+        return _merit(point) > max(map(_merit, self.pool))
+
+    def start(self, points: list[Point]) -> list[Point]:
+        self.pool = list(points)
+        self.guides()
+        return self.order(points)[: len(self.neighbourhoods)]
+
+    def guides(self) -> list[tuple[Point, Point]]:
+        generator = np.random.default_rng(self.rng.getrandbits(64))
+        # The total breaks ties, and then the newer tree wins, so that the swarm crosses plateaus.
+        ranked = self.order(reversed(self.pool))
+        shallow = generator.random(2 * len(self.neighbourhoods)) < SHALLOW_SHARE
+        passed = lexicase.passes(_sample_scores(ranked, generator))
+        drawn = lexicase.select(passed, np.where(shallow, SHALLOW, lexicase.DEEPEST), generator)
+        self.pool = [ranked[index] for index in sorted([0, *drawn.tolist()], reverse=True)]
+        return [(ranked[leader], ranked[memory]) for leader, memory in drawn.reshape(-1, 2)]
+
+    def observe(self, particle: int, point: Point) -> None:
+        self.pool.append(point)
+
+    def bests(self) -> list[Point]:
+        return distinct(self.pool)
+
+
+def _sample_scores(points: list[Point], generator: np.random.Generator) -> Any:
+    """Return a row for each point, of its weighted values on the same few cases."""
+    count = len(points[0].individual.fitness.weights)
+    cases = np.sort(generator.choice(count, min(count, SAMPLE), replace=False)).tolist()
+    pick = itemgetter(*cases) if count > SAMPLE else tuple
+    unknown = (math.nan,) * len(cases)
+    different = distinct(points)
+    rows = [pick(p.wvalues) if p.wvalues and not p.stale else unknown for p in different]
+    row_of = {id(point): row for row, point in enumerate(different)}
+    return np.array(rows, float)[[row_of[id(point)] for point in points]]
+
+
+def _merit(point: Point) -> tuple[Any, ...]:
+    """Put the trees with NaN in order too, since a broken case gives every tree one."""
+    if point.rank or point.stale or not point.wvalues:
+        return point.rank
+    failed, infinities, total = _tally(point.wvalues)
+    return -math.inf, -failed, infinities, total
+
+
+def _tally(values: tuple[float, ...]) -> tuple[int, int, float]:
+    """Return the number of NaN, that of +inf less that of -inf, and the total of the rest."""
+    array = np.array(values, float)
+    infinities = int(np.sign(array[np.isinf(array)]).sum())
+    return int(np.isnan(array).sum()), infinities, sum(array[np.isfinite(array)].tolist())

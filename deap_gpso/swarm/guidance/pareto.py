@@ -1,0 +1,180 @@
+"""Guidance by objectives: some particles push each objective, and the rest fill in the front."""
+
+from collections.abc import Callable, Iterable
+from itertools import compress
+from typing import Any, ClassVar
+
+import numpy as np
+
+from deap_gpso.swarm.guidance.base import Guidance, Point, distinct
+from deap_gpso.swarm.guidance.targets import reaches_each
+from deap_gpso.trees.geometry import Individual
+
+PUSHING = 0.85  # the most of a move that goes to single objectives
+PATIENCE = 5  # an objective keeps its share until the run is this many times as old as its record
+LEAST_SHARE = 0.05
+FRONT_MEMORY = 0.3  # the chance that a particle which pushes an objective remembers the front
+TOURNAMENT = 3
+
+
+class Pareto(Guidance):
+    """Takes each fitness value for an objective. The answers are the non-dominated points.
+
+    It only ever compares two values of one objective, until the front outgrows the population, so
+    their scales do not matter.
+
+    Attributes:
+        personal: For each objective, each particle's best in that objective alone.
+        record_ages: For each objective, the move in which its best value last rose.
+        age: The number of moves.
+        front: The non-dominated points, one for each set of values.
+        uses: How often each of them has guided.
+        capacity: The most points on the front: the size of the population.
+    """
+
+    weights: ClassVar = {"inertia": 0.03, "memory": 0.37, "sociality": 0.6}
+    random_weights = True
+    restarts = False
+
+    def __init__(self) -> None:
+        self.personal: list[list[Point]] = []
+        self.record_ages: list[int] = []
+        self.front: list[Point] = []
+        self.uses: list[int] = []
+        self.age = self.capacity = 0
+
+    def order(self, points: Iterable[Point]) -> list[Point]:
+        """Return the front and then the rest, each in the order in which DEAP compares them."""
+        ranked = super().order(points)
+        leads = _non_dominated(ranked)
+        return [*compress(ranked, leads), *compress(ranked, ~leads)]
+
+    def reaches(self, individual: Individual, target: tuple[float, ...]) -> bool:
+        """Each of the first few objectives must reach its own target."""
+        return reaches_each(individual, target)
+
+    def is_gain(self, point: Point) -> bool:
+        return bool(point.rank) and not (self._values >= point.wvalues).all(axis=1).any()
+
+    def start(self, points: list[Point]) -> list[Point]:
+        count, size = len(points[0].individual.fitness.weights), len(self.neighbourhoods)
+        self.personal = []
+        for objective in range(count):
+            best = sorted(points, key=lambda point: _value(point, objective), reverse=True)[:size]
+            self.personal.append(self.rng.sample(best, size))
+        self.record_ages, self.age, self.capacity = [1] * count, 0, len(points)
+        self.front, self.uses = list(points), [0] * len(points)
+        self._rebuild()
+        return [self.rng.choice(self.personal)[particle] for particle in range(size)]
+
+    def guides(self) -> list[tuple[Point, Point]]:
+        self.age += 1
+        # An objective that was met at once, as size is, soon leaves its particles to the others.
+        shares = [min(1, max(LEAST_SHARE, PATIENCE * age / self.age)) for age in self.record_ages]
+        pushing = PUSHING * min(1, sum(shares)) if self.front else 1
+        objectives = self.rng.choices(range(len(shares)), shares, k=len(self.neighbourhoods))
+        return [
+            self._push(particle, objective)
+            if self.rng.random() < pushing
+            else (self._least_used(TOURNAMENT), self._least_used(TOURNAMENT))
+            for particle, objective in enumerate(objectives)
+        ]
+
+    def observe(self, particle: int, point: Point) -> None:
+        for objective, bests in enumerate(self.personal):
+            # The other objectives break no tie, or size would stop all drift over plateaus.
+            if _value(point, objective) >= _value(bests[particle], objective):
+                bests[particle] = point
+        if point.rank:
+            self._offer(point)
+
+    def bests(self) -> list[Point]:
+        return distinct(self.front + [best for bests in self.personal for best in bests])
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self._values = self._values_of_front()
+
+    def revise(self, revised: Callable[[Point], Point]) -> None:
+        super().revise(revised)
+        others = [best for bests in self.personal for best in bests]
+        self.front, self.uses = self.front + others, self.uses + [0] * len(others)
+        self._rebuild()
+
+    def _push(self, particle: int, objective: int) -> tuple[Point, Point]:
+        """Return the guides of the ranked swarm, as if there were only this objective."""
+        bests = self.personal[objective]
+        near = (bests[other] for other in reversed(self.neighbourhoods[particle]))
+        leader = max(near, key=lambda point: _value(point, objective))
+        if self.front and self.rng.random() < FRONT_MEMORY:
+            return leader, self._least_used(1)
+        return leader, bests[particle]
+
+    def _least_used(self, entrants: int) -> Point:
+        """Draw from the front by a tournament, which favours the points that joined lately."""
+        drawn = self.rng.choices(range(len(self.front)), k=entrants)
+        index = min(drawn, key=self.uses.__getitem__)
+        self.uses[index] += 1
+        return self.front[index]
+
+    def _offer(self, point: Point) -> None:
+        values = np.array(point.wvalues, float)
+        covering = (self._values >= values).all(axis=1)
+        if covering.any():
+            index = int(covering.argmax())
+            if self.front[index].wvalues == point.wvalues:
+                self.front[index] = point
+            return
+        for objective in np.flatnonzero((values > self._values).all(axis=0)):
+            self.record_ages[objective] = self.age
+        self.front.append(point)
+        self.uses.append(0)
+        kept = np.append((self._values > values).any(axis=1), True)
+        self._values = np.vstack([self._values, values])
+        if kept.sum() > self.capacity:
+            kept[_most_crowded(self._values)] = False
+        self._keep(kept)
+
+    def _rebuild(self) -> None:
+        self._values = self._values_of_front()
+        self._keep(_non_dominated(self.front))
+        while len(self.front) > self.capacity:
+            self._keep(np.arange(len(self.front)) != _most_crowded(self._values))
+
+    def _keep(self, kept: Any) -> None:
+        self.front, self.uses = list(compress(self.front, kept)), list(compress(self.uses, kept))
+        self._values = self._values[kept]
+
+    def _values_of_front(self) -> Any:
+        unknown = (np.nan,) * len(self.personal)
+        rows = [point.wvalues if point.rank else unknown for point in self.front]
+        return np.array(rows, float).reshape(len(rows), len(unknown))
+
+
+def _value(point: Point, objective: int) -> tuple[float, ...]:
+    return (point.wvalues[objective],) if point.rank else ()
+
+
+def _non_dominated(points: list[Point]) -> Any:
+    """Tell which points no other dominates. Of those with equal values, only the first counts."""
+    leads = np.zeros(len(points), bool)
+    scored = [index for index, point in enumerate(points) if point.rank]
+    scored.sort(key=lambda index: points[index].wvalues, reverse=True)
+    left, values = np.array(scored), np.array([points[index].wvalues for index in scored], float)
+    while len(left):
+        leads[left[0]] = True
+        free = (values > values[0]).any(axis=1)
+        left, values = left[free], values[free]
+    return leads
+
+
+def _most_crowded(values: Any) -> int:
+    """Return the row with the least crowding distance (Deb et al., 2002)."""
+    distances = np.zeros(len(values))
+    for column in values.T.clip(-1e300, 1e300):
+        order = np.argsort(column, kind="stable")
+        line = column[order]
+        if line[-1] > line[0]:
+            distances[order[1:-1]] += (line[2:] - line[:-2]) / (line[-1] - line[0])
+            distances[order[[0, -1]]] = np.inf
+    return int(distances.argmin())
