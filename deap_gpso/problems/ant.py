@@ -76,12 +76,22 @@ class SantaFeAnt(PaperProblem):
 
     def evaluate(self, individual: Tree) -> tuple[float]:
         """Return the number of pellets that a tree's ant eats."""
-        return (float(self._walk(individual, _NO_PATH)),)
+        return (float(self._walk(individual, self.trail.food.copy(), _NO_PATH)),)
+
+    def errors(self, individual: Tree) -> NDArray[np.float64]:
+        """Return 1 for each pellet that the ant leaves and 0 for each that it eats, row by row."""
+        food = self.trail.food.copy()
+        self._walk(individual, food, _NO_PATH)
+        return np.asarray(food[self.trail.food > 0], float)
+
+    def fitness_of(self, errors: NDArray[np.float64]) -> float:
+        """Return the number of pellets eaten."""
+        return float(len(errors) - np.sum(errors))
 
     def path(self, individual: Tree) -> NDArray[np.int64]:
         """Return the ant's (row, column) at the start and after each step."""
         path = np.full((self.steps + 1, 2), self.trail.start, np.int64)
-        self._walk(individual, path[1:])
+        self._walk(individual, self.trail.food.copy(), path[1:])
         return path
 
     def run(self, routine: Callable[[Any], None]) -> int:
@@ -95,10 +105,10 @@ class SantaFeAnt(PaperProblem):
         """Return the step budget and a digest of the trail."""
         return {"steps": self.steps, "food": digest(self.trail.food), "start": [*self.trail.start]}
 
-    def _walk(self, tree: Tree, path: NDArray[np.int64]) -> int:
-        eaten = self._try_walk(tree, path)  # spare arguments make a padded tree malformed
+    def _walk(self, tree: Tree, food: NDArray[np.uint8], path: NDArray[np.int64]) -> int:
+        eaten = self._try_walk(tree, food, path)  # spare arguments make a padded tree malformed
         if eaten == ant_kernel.MALFORMED and is_whole(tree):
-            eaten = self._try_walk(active_nodes(tree), path)
+            eaten = self._try_walk(active_nodes(tree), food, path)
         if eaten == ant_kernel.MALFORMED:
             raise ValueError(
                 f"Expected a tree of the ant's nodes ({', '.join(_CODES)}), got {tree!s:.80}. "
@@ -106,12 +116,12 @@ class SantaFeAnt(PaperProblem):
             )
         return eaten
 
-    def _try_walk(self, nodes: Tree, path: NDArray[np.int64]) -> int:
+    def _try_walk(self, nodes: Tree, food: NDArray[np.uint8], path: NDArray[np.int64]) -> int:
         try:
             program = bytes([_CODES[node.name] for node in nodes])
         except KeyError:
             return ant_kernel.MALFORMED
-        return ant_kernel.walk(program, self.trail.food, self.trail.start, self.steps, path)
+        return int(ant_kernel.walk(program, food, self.trail.start, self.steps, path))
 
 
 class _Ant:

@@ -1,24 +1,26 @@
 """The compiled ant. numba's cache misses edits in other files, so all it calls stays here."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from deap_gpso.jit import njit
 
 # The functions come first, so that a code below LEFT marks a node with children.
 IF_FOOD_AHEAD, PROGN2, PROGN3, LEFT, RIGHT, MOVE = range(6)
 MALFORMED = -1
 
 
-@njit(cache=True)
+@njit()
 def walk(
     program: bytes,
-    trail: NDArray[np.uint8],
+    food: NDArray[np.uint8],
     start: tuple[int, int],
     steps: int,
     path: NDArray[np.int64],
 ) -> int:
     """Run a prefix program until its steps are spent, and return the pellets eaten.
 
+    They are taken out of `food`.
     If `path` has rows, row k receives the ant's cell after k + 1 steps.
     """
     size = len(program)
@@ -45,7 +47,6 @@ def walk(
                 after[child] = after[index] if last else ends[child]
                 child = ends[child]
 
-    food = trail.copy()
     rows, columns = food.shape
     row, column = start
     down, across = 0, 1

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 from deap import gp
-from numba import njit
 from numpy.typing import ArrayLike
 
+from deap_gpso.jit import njit
 from deap_gpso.problems.base import PaperProblem, digest
 from deap_gpso.regression.interpreter import Interpreter
 from deap_gpso.regression.kernels import Floats
@@ -17,7 +17,7 @@ POINT_COUNT = 50
 HIT_DISTANCE = 0.01
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _count_hits(outputs: Floats, targets: Floats) -> float:
     hits = 0.0
     for point in range(len(targets)):
@@ -48,6 +48,7 @@ class Sextic(PaperProblem):
 
     maximize = True
     optimum = float(POINT_COUNT)
+    guided_by_cases = True
     # The paper prints 0.4, 0.6 and 0.2 for homologous crossover, which do not sum to 1.
     paper_weights: ClassVar[dict[str, tuple[float, float, float]]] = {
         "subtree": (0.8, 0.2, 0.0),
@@ -72,6 +73,15 @@ class Sextic(PaperProblem):
         """Return the number of hits."""
         outputs = self._interpreter.run(individual, self.points[np.newaxis])
         return (_count_hits(outputs, self.targets),)
+
+    def errors(self, individual: gp.PrimitiveTree) -> Floats:
+        """Return the distance from the polynomial at each point, or 0 where that is a hit."""
+        distances = np.abs(self.predict(individual, self.points) - self.targets)
+        return np.where(distances < HIT_DISTANCE, 0.0, distances)
+
+    def fitness_of(self, errors: Floats) -> float:
+        """Return the number of hits."""
+        return float(np.count_nonzero(np.equal(errors, 0)))
 
     def predict(self, individual: gp.PrimitiveTree, x: ArrayLike) -> Floats:
         """Return the tree's output at each value of `x`."""

@@ -1,8 +1,8 @@
 """Guidance by test cases: lexicase selection draws each particle's guides from the whole swarm."""
 
 import math
+import struct
 from collections.abc import Iterable
-from operator import itemgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from deap_gpso.swarm.guidance.base import Guidance, Point, distinct
 from deap_gpso.swarm.guidance.targets import reaches_each
 from deap_gpso.trees.geometry import Individual
 
-SAMPLE = 128  # cases that one move looks at, so that its cost does not grow with their number
+SAMPLE = 128  # cases that one move looks at, which bounds the cost of its draws
 # Some draws stop after a few cases and leave the rest to the total, which refines real values.
 SHALLOW, SHALLOW_SHARE = 3, 0.25
 
@@ -33,6 +33,7 @@ class Cases(Guidance):
 
     def __init__(self) -> None:
         self.pool: list[Point] = []
+        self._rows: dict[int, tuple[Point, Any]] = {}  # by id, which the point keeps taken
 
     def rank(self, individual: Individual) -> tuple[Any, ...]:
         values = individual.fitness.wvalues
@@ -65,7 +66,7 @@ class Cases(Guidance):
         # The total breaks ties, and then the newer tree wins, so that the swarm crosses plateaus.
         ranked = self.order(reversed(self.pool))
         shallow = generator.random(2 * len(self.neighbourhoods)) < SHALLOW_SHARE
-        passed = lexicase.passes(_sample_scores(ranked, generator))
+        passed = lexicase.passes(self._sample_scores(ranked, generator))
         drawn = lexicase.select(passed, np.where(shallow, SHALLOW, lexicase.DEEPEST), generator)
         self.pool = [ranked[index] for index in sorted([0, *drawn.tolist()], reverse=True)]
         return [(ranked[leader], ranked[memory]) for leader, memory in drawn.reshape(-1, 2)]
@@ -76,17 +77,19 @@ class Cases(Guidance):
     def bests(self) -> list[Point]:
         return distinct(self.pool)
 
+    def _sample_scores(self, points: list[Point], generator: np.random.Generator) -> Any:
+        """Return a row for each point, of its weighted values on the same few cases."""
+        count = len(points[0].individual.fitness.weights)
+        cases = np.sort(generator.choice(count, min(count, SAMPLE), replace=False))
+        known = self._rows
+        self._rows = {id(p): known.get(id(p)) or (p, _row(p, count)) for p in distinct(points)}
+        return np.array([self._rows[id(point)][1][cases] for point in points])
 
-def _sample_scores(points: list[Point], generator: np.random.Generator) -> Any:
-    """Return a row for each point, of its weighted values on the same few cases."""
-    count = len(points[0].individual.fitness.weights)
-    cases = np.sort(generator.choice(count, min(count, SAMPLE), replace=False)).tolist()
-    pick = itemgetter(*cases) if count > SAMPLE else tuple
-    unknown = (math.nan,) * len(cases)
-    different = distinct(points)
-    rows = [pick(p.wvalues) if p.wvalues and not p.stale else unknown for p in different]
-    row_of = {id(point): row for row, point in enumerate(different)}
-    return np.array(rows, float)[[row_of[id(point)] for point in points]]
+
+def _row(point: Point, count: int) -> Any:
+    if point.stale or not point.wvalues:
+        return np.full(count, np.nan)
+    return np.frombuffer(struct.pack(f"{count}d", *point.wvalues))  # twice as quick as np.array
 
 
 def _merit(point: Point) -> tuple[Any, ...]:
