@@ -75,9 +75,12 @@ class Sextic(PaperProblem):
         return (_count_hits(outputs, self.targets),)
 
     def errors(self, individual: gp.PrimitiveTree) -> Floats:
-        """Return the distance from the polynomial at each point, or 0 where that is a hit."""
+        """Return ⌊log₂(1 + distance / 0.01)⌋ at each point, which is 0 for a hit.
+
+        In whole steps, endless small refinements do not hide from a swarm that it has stalled.
+        """
         distances = np.abs(self.predict(individual, self.points) - self.targets)
-        return np.where(distances < HIT_DISTANCE, 0.0, distances)
+        return np.floor(np.log2(1 + distances / HIT_DISTANCE))
 
     def fitness_of(self, errors: Floats) -> float:
         """Return the number of hits."""

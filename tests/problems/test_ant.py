@@ -74,3 +74,10 @@ def test_the_ant_pickles_cheaply():
     data, program = pickle.dumps(ant.toolbox().evaluate), random_tree(ant.pset, 4)
     assert len(data) < 5000
     assert pickle.loads(data)(program) == ant.evaluate(program)
+
+
+def test_errors_mark_the_pellets_that_are_left():
+    ant = SantaFeAnt(trail=TRAIL)
+    straight_on = parse_tree("progn2(move, move)", ant.pset)
+    assert ant.errors(straight_on).tolist() == [0, 0, 1, 1, 1]
+    assert ant.fitness_of(ant.errors(straight_on)) == 2

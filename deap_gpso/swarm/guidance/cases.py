@@ -58,8 +58,10 @@ class Cases(Guidance):
 
     def start(self, points: list[Point]) -> list[Point]:
         self.pool = list(points)
-        self.guides()
-        return self.order(points)[: len(self.neighbourhoods)]
+        self.guides()  # thins the pool out
+        positions = self.order(points)[: len(self.neighbourhoods)]
+        self.pool += positions
+        return positions
 
     def guides(self) -> list[tuple[Point, Point]]:
         generator = np.random.default_rng(self.rng.getrandbits(64))

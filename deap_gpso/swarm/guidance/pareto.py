@@ -44,10 +44,13 @@ class Pareto(Guidance):
         self.age = self.capacity = 0
 
     def order(self, points: Iterable[Point]) -> list[Point]:
-        """Return the front and then the rest, each in the order in which DEAP compares them."""
-        ranked = super().order(points)
-        leads = _non_dominated(ranked)
-        return [*compress(ranked, leads), *compress(ranked, ~leads)]
+        """Return the front, then points that it had no room for, then the dominated ones."""
+        held = set(map(id, self.front))
+        ranked = super().order(sorted(points, key=lambda point: id(point) not in held))
+        count = len(ranked[0].individual.fitness.weights) if ranked else 1
+        leads = set(map(id, compress(ranked, non_dominated(_values_of(ranked, count)))))
+        held &= leads
+        return sorted(ranked, key=lambda point: (id(point) not in held, id(point) not in leads))
 
     def reaches(self, individual: Individual, target: tuple[float, ...]) -> bool:
         """Each of the first few objectives must reach its own target."""
@@ -93,7 +96,7 @@ class Pareto(Guidance):
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self._values = self._values_of_front()
+        self._values = _values_of(self.front, len(self.personal))
 
     def revise(self, revised: Callable[[Point], Point]) -> None:
         super().revise(revised)
@@ -136,8 +139,8 @@ class Pareto(Guidance):
         self._keep(kept)
 
     def _rebuild(self) -> None:
-        self._values = self._values_of_front()
-        self._keep(_non_dominated(self.front))
+        self._values = _values_of(self.front, len(self.personal))
+        self._keep(non_dominated(self._values))
         while len(self.front) > self.capacity:
             self._keep(np.arange(len(self.front)) != _most_crowded(self._values))
 
@@ -145,26 +148,24 @@ class Pareto(Guidance):
         self.front, self.uses = list(compress(self.front, kept)), list(compress(self.uses, kept))
         self._values = self._values[kept]
 
-    def _values_of_front(self) -> Any:
-        unknown = (np.nan,) * len(self.personal)
-        rows = [point.wvalues if point.rank else unknown for point in self.front]
-        return np.array(rows, float).reshape(len(rows), len(unknown))
-
 
 def _value(point: Point, objective: int) -> tuple[float, ...]:
     return (point.wvalues[objective],) if point.rank else ()
 
 
-def _non_dominated(points: list[Point]) -> Any:
-    """Tell which points no other dominates. Of those with equal values, only the first counts."""
-    leads = np.zeros(len(points), bool)
-    scored = [index for index, point in enumerate(points) if point.rank]
-    scored.sort(key=lambda index: points[index].wvalues, reverse=True)
-    left, values = np.array(scored), np.array([points[index].wvalues for index in scored], float)
+def _values_of(points: list[Point], count: int) -> Any:
+    rows = [point.wvalues if point.rank else (np.nan,) * count for point in points]
+    return np.array(rows, float).reshape(len(rows), count)
+
+
+def non_dominated(values: Any) -> Any:
+    """Mark the rows that no other dominates, larger being better: the first of equals, no NaN."""
+    leads = np.zeros(len(values), bool)
+    left = np.lexsort(-values.T)  # in this order, no row dominates an earlier one
+    left = left[~np.isnan(values[left]).any(axis=1)]
     while len(left):
         leads[left[0]] = True
-        free = (values > values[0]).any(axis=1)
-        left, values = left[free], values[free]
+        left = left[(values[left] > values[left[0]]).any(axis=1)]
     return leads
 
 
