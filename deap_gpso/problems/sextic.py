@@ -80,7 +80,7 @@ class Sextic(PaperProblem):
         In whole steps, endless small refinements do not hide from a swarm that it has stalled.
         """
         distances = np.abs(self.predict(individual, self.points) - self.targets)
-        return np.floor(np.log2(1 + distances / HIT_DISTANCE))
+        return np.asarray(np.floor(np.log2(1 + distances / HIT_DISTANCE)))
 
     def fitness_of(self, errors: Floats) -> float:
         """Return the number of hits."""
