@@ -66,7 +66,7 @@ def size_of(value: Any, nesting: int = 0) -> int:
             sizes = [size_of(item, nesting + 1) for item in items]
         return sys.getsizeof(value) + sum(sizes) + 16 * len(sizes) if all(sizes) else 0
     if _is_array_like(kind):
-        with suppress(TypeError):  # an xarray Dataset refuses
+        with suppress(TypeError, AttributeError):  # as from an xarray Dataset
             numbers = value if hasattr(value, "dtype") else np.asarray(value)
             if numbers.dtype.kind != "O":
                 return 2 * int(numbers.nbytes) + 16 * _ARRAY_BYTES  # twice, for a mask or an index

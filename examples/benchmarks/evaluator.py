@@ -1,8 +1,10 @@
 """`Evaluator` against `gp.compile`: on the trees that runs visit, and in whole runs."""
 
 import argparse
+import gc
 import operator
 import random
+import resource
 import time
 from contextlib import suppress
 from functools import partial
@@ -85,6 +87,7 @@ def visited(method, pset, law, seed):
 
 
 def seconds_each(run, trees):
+    gc.freeze()  # a run does not hold all its trees, so the collector should not scan them
     started = time.process_time()
     for tree in trees:
         run(tree)
@@ -153,12 +156,29 @@ def whole_runs(seeds, rows):
     )
 
 
+def memory():
+    """A million trees that each bring a new constant and two new outputs of 1,000 rows."""
+    pset = primitive_set("arithmetic")
+    run = deap_gpso.Evaluator(pset, *table("pagie", 1000)[0])
+    tree = deap_gpso.parse_tree("add(ARG1, multiply(ARG0, 0.5))", pset)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # KiB, on Linux
+    for count in range(1, 1_000_001):
+        tree[-1] = pset.mapping["constant"]()
+        run(tree)
+        if count in (100_000, 1_000_000):
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            print(f"{count:,} trees: the process has grown by {(peak - before) / 1024:.0f} MiB")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["trees", "runs"])
+    parser.add_argument("part", choices=["trees", "runs", "memory"])
+    part = parser.parse_args().part
     np.seterr(all="ignore")
-    if parser.parse_args().part == "trees":
+    if part == "trees":
         on_visited_trees(range(100, 103))
-    else:
+    elif part == "runs":
         for rows in ROWS:
             whole_runs(range(100, 104), rows)
+    else:
+        memory()
