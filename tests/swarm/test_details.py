@@ -127,6 +127,47 @@ def test_only_an_automatic_size_limit_prefers_the_smaller_of_equal_trees(max_siz
     assert swarm.best.height == height
 
 
+def test_key_chooses_who_flies():
+    swarm, _ = swarm_of(1, 3, 2, key=len, swarm_size=1)
+    assert swarm.positions[0].height == swarm.best.height == 3
+
+
+def test_trees_count_as_seen_until_the_task_changes():
+    toolbox = script_toolbox(lambda _: (0,))
+    toolbox.register("mutate", lambda _: (creator.Minimal(tree("y")),))
+    swarm, _ = swarm_of(1, toolbox=toolbox, inertia=1, unique=True)
+    for _ in range(2):
+        assert str(step(swarm, toolbox, edit=[chain("sin", 1)])[0]) == "sin(x)"
+    assert str(swarm.generate()[0]) == "y"
+    swarm.restore(swarm.state())
+    step(swarm, toolbox, edit=[chain("sin", 1)])
+    del swarm.population[0].fitness.values
+    step(swarm, toolbox)  # the best is scored again
+    assert str(swarm.generate()[0]) == "sin(x)"
+
+
+def test_a_refresh_uses_up_the_slots_of_a_move():
+    swarm, toolbox = swarm_of(1, 2, 3, 4, 5, 6, rescore=False)
+    del swarm.population[0].fitness.values
+    swarm.notice_deletions()
+    assert [len(step(swarm, toolbox)) for _ in range(3)] == [2, 4, 6]
+
+
+def test_a_guidance_can_rule_out_restarts(monkeypatch):
+    monkeypatch.setattr(Ranked, "restarts", False)
+    restarts = restarts_of([point(1), point(0)], 1, enabled=True)
+    assert not any(restarts.next_move() for _ in range(200))
+
+
+def test_the_reach_of_soft_limits_is_restored_and_none_lifts_a_limit():
+    swarm, toolbox = swarm_of(HEIGHT + 3)
+    state = swarm.state() | {"reach": (40, 200)}
+    step(swarm, toolbox)
+    swarm.restore(state)
+    assert swarm.state()["reach"] == (40, 200)
+    assert Limits(0, None, None).allow(point(0, 2 * SIZE).genome)
+
+
 def test_hard_limits_include_their_bounds():
     def allowed(limits):
         return [height for height in range(9) if limits.allow(point(0, height).genome, True)]
@@ -296,18 +337,18 @@ def test_a_start_that_is_behind_earns_half_the_time_of_its_last_gain():
 
 def test_probes_are_spaced_and_skip_an_answer_that_has_passed_one():
     rescoring = rescoring_of(1, 3, 2)
-    assert rescoring.beside([], 3, FIRST_PROBE - 1, 0) == rescoring.beside([], 3, 10**6, None) == []
-    assert rescoring.beside([], 3, FIRST_PROBE + PROBE_EVERY - 1, 1) == []
+    assert rescoring.beside(3, FIRST_PROBE - 1, 0) == rescoring.beside(3, 10**6, None) == []
+    assert rescoring.beside(3, FIRST_PROBE + PROBE_EVERY - 1, 1) == []
     for count in range(3):
-        assert rescoring.beside([], 3, FIRST_PROBE + count * PROBE_EVERY - 1, 0) == []
-        probe = rescoring.beside([], 3, FIRST_PROBE + count * PROBE_EVERY, 0)
+        assert rescoring.beside(3, FIRST_PROBE + count * PROBE_EVERY - 1, 0) == []
+        probe = rescoring.beside(3, FIRST_PROBE + count * PROBE_EVERY, 0)
         assert scores(probe) == [3]
         score_again(rescoring, probe)
     assert (rescoring.steady, rescoring.settled, rescoring.count) == (True, True, 3)
-    assert rescoring.beside([], 3, 10**6, 1) == []
+    assert rescoring.beside(3, 10**6, 1) == []
     assert [rescoring.can_afford_last_probe(spent) for spent in (403, 404)] == [False, True]
-    rescoring.observe(0, point(4))
-    assert scores(rescoring.beside([], 3, 10**6, 1)) == [4]
+    rescoring.observer()(0, point(4))
+    assert scores(rescoring.beside(3, 10**6, 1)) == [4]
 
 
 def test_a_swarm_probes_beside_the_first_and_the_last_move_of_a_generation():
@@ -336,7 +377,7 @@ def test_a_probe_that_differs_has_the_bests_scored_again_before_any_move():
     rescoring = changed_task()
     assert (rescoring.steady, rescoring.settled) == (False, False)
     assert scores(rescoring.unsettled(2)) == scores(rescoring.urgent(2)) == [6, 5]
-    rescoring.observe(0, point(-1))
+    rescoring.observer()(0, point(-1))
     assert scores(rescoring.found()) == [-1, -3]  # a run that ends here claims no old score
     assert scores(rescoring.inner.bests()) == [4, 5, 6, 7]
     score_again(rescoring, rescoring.urgent(9), -10)
@@ -368,7 +409,7 @@ def test_a_third_score_tells_noise_from_change(change, noisy):
     rescoring = changed_task()
     score_again(rescoring, rescoring.urgent(9), -10)
     checks = rescoring.unsettled(9)
-    assert scores(checks) == scores(rescoring.beside([], 9, 0, None)) == [-3, -4]
+    assert scores(checks) == scores(rescoring.beside(9, 0, None)) == [-3, -4]
     score_again(rescoring, checks, change)
     assert (rescoring.noisy, rescoring.checks) == (noisy, [])
     rescoring.next_generation()
@@ -425,22 +466,38 @@ def test_under_noise_eight_surprises_in_a_row_mean_a_new_task(values, announced)
     assert noisy_best(values)[0].announced is announced
 
 
-def test_under_noise_a_leader_is_scored_again_the_less_the_better_it_is_known():
-    rescoring, _ = noisy_best([])
-    for rescores, chance in ((0, 1), (3, 0.25)):
-        guides = [(point(1, rescores=rescores), None)] * 2
-        counts = [len(rescoring.beside(guides, 30, 0, None)) for _ in range(300)]
-        assert mean(counts) == pytest.approx(chance, abs=0.07)
-    guides = [(point(1), None) for _ in range(30)]
-    assert len(rescoring.beside(guides, 30, 0, None)) == 15  # half the particles still move
+def test_under_noise_a_best_is_scored_again_the_less_the_better_it_is_known():
+    rescoring, _ = noisy_best([1, 1, 1])
+    rescoring.noise_race.finalists = [point(5, rescores=races.ENOUGH_SCORES)]
+    counts = [scores(rescoring.beside(30, 0, None)).count(1) for _ in range(300)]
+    assert mean(counts) == pytest.approx(1 / (1 + 3), abs=0.07)
+    rescoring = rescoring_of(*range(30), particles=30)
+    rescoring.noisy = True
+    assert scores(rescoring.beside(30, 0, None)) == [*range(29, 14, -1)]  # half still move
 
 
 def test_the_race_takes_a_third_of_a_move_until_there_is_an_answer_and_then_a_sixth():
-    rescoring, _ = noisy_best([1])
-    assert len(rescoring.beside([], 30, 0, None)) == len(rescoring.unsettled(10)) == 10
+    rescoring, _ = noisy_best([1] * 30)
+    assert len(rescoring.beside(30, 0, None)) == len(rescoring.unsettled(10)) == 10
     rescoring.noise_race.finalists = [point(0, rescores=races.ENOUGH_SCORES)]
-    assert scores(rescoring.beside([], 30, 0, None)) == [1, 1, 1, 0, 0]
+    assert scores(rescoring.beside(30, 0, None)) == [1, 1, 1, 0, 0]
     assert (scores(rescoring.found()), rescoring.settled) == ([0], True)
+    rescoring.noise_race.finalists = [point(2, rescores=races.ENOUGH_SCORES)]
+    assert scores(rescoring.found()) == [2, 1]
+
+
+def test_with_a_new_task_each_generation_the_answer_claims_its_mean_until_a_task_lasts():
+    rescoring = rescoring_of(0, particles=1)
+    for score in (0, 4, 0, 4, 0):
+        rescoring.announced = True
+        rescoring.next_generation()
+        rescoring.next_move()
+        rescoring.reobserve([(old, point(score)) for old in rescoring.urgent(9)])
+    assert scores(rescoring.found())[0] == 2  # the first score chose it, and does not count
+    rescoring.next_generation()
+    score_again(rescoring, rescoring.urgent(9))
+    rescoring.next_generation()
+    assert scores(rescoring.found()) == [0]
 
 
 def test_a_challenger_needs_a_fresh_score_to_enter_and_enough_to_become_the_answer():
