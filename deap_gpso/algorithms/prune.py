@@ -112,7 +112,7 @@ class _Trials:
             toolbox = copy(toolbox)
             toolbox.evaluate = partial(_seeded, toolbox.evaluate, seed)
         score([clone], toolbox)
-        plain_numbers(clone.fitness)
+        plain_numbers([clone])
         return clone
 
 
