@@ -8,7 +8,7 @@ import numpy as np
 
 from deap_gpso.regression import operators as op
 from deap_gpso.regression.snapping import COEFFICIENT_PRICES, EXPONENT_PRICES
-from deap_gpso.regression.terms import GROUP, Base, Sum, Term
+from deap_gpso.regression.terms import GROUP, ZERO, Base, Sum, Term
 
 
 class Logarithm(NamedTuple):
@@ -71,7 +71,7 @@ class Encoding:
         return _read(self._template, self.program[:, 1].tolist())
 
     def _sum(self, terms: Sum, owner: int | None, is_group: bool) -> list[Any]:
-        terms = terms or (((), 0.0),)
+        terms = terms or ZERO
         self._code += (op.ADD, 0) * (len(terms) - 1)
         # A bracket's scale is its coefficient's, so one of its terms stays as it is.
         anchor = next((term for term in terms if abs(term[1]) == 1), None) if is_group else None

@@ -154,7 +154,7 @@ class Formula:
                 allowed = 10.0 ** (1 - digits) * np.nanmax(np.r_[0, np.abs(exact)])
                 for kept in range(min(digits, 17), 18):
                     nodes[index] = float(f"{node:.{kept}g}")
-                    if not (np.abs(values() - exact) > allowed).any():
+                    if nodes[index] not in (1, -1) and not any(np.abs(values() - exact) > allowed):
                         break
         return print_tree(nodes_to_tree(nodes, pset), self.names, style)
 

@@ -23,6 +23,7 @@ Put: TypeAlias = Callable[[Sum], Sum]
 
 GROUP = "~"  # sorts after every column and function
 ONE: Sum = (((), 1.0),)
+ZERO: Sum = (((), 0.0),)  # simplifies to the empty sum, but has a term to edit
 
 
 def call(name: str, *arguments: Sum, exponent: float = 1.0) -> Factors:
@@ -40,7 +41,7 @@ def sums_in(terms: Sum, put: Put = tuple) -> Iterator[tuple[Sum, Put]]:
     for i, (factors, _) in enumerate(terms):
         for j, ((_, arguments), _) in enumerate(factors):
             for k, argument in enumerate(arguments):
-                yield from sums_in(argument, partial(_put_argument, terms, put, i, j, k))
+                yield from sums_in(argument or ZERO, partial(_put_argument, terms, put, i, j, k))
 
 
 def _put_argument(terms: Sum, put: Put, i: int, j: int, k: int, new: Sum) -> Sum:

@@ -199,6 +199,12 @@ def test_processes_find_what_one_process_finds():
     assert alone == shared
 
 
+def test_an_argument_of_zero_can_be_edited():
+    start = {"starts": [("max", "sub", "x0", "x1", 0.0)]}
+    found = best(X, np.maximum(A - B, 0) + 0.01 * NOISE, inputs=start)
+    assert str(found) == "max(x0 - x1, 0)"
+
+
 def test_a_start_is_tuned_or_refused():
     start = ("sin", "mul", 31.0, "x0")
     found = best(A, np.sin(31.3 * A), 300, inputs={"starts": [start]})

@@ -105,6 +105,10 @@ def test_numbers_that_cancel_keep_their_digits():
     assert str(formula) == "0.1235*(x0 - 1700003000)"
 
 
+def test_a_number_close_to_1_is_not_printed_as_1():
+    assert str(formula_of("pow x0 1.00003")) == "x0**1.00003"
+
+
 def test_column_names_stay_text():
     formula = formula_of("add x0 mul x1 x2", NAMES)
     assert {symbol.name for symbol in formula.sympy().free_symbols} == set(NAMES)
