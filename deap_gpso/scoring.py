@@ -33,7 +33,7 @@ def score(individuals: Sequence[Individual], toolbox: base.Toolbox) -> int:
     results = toolbox.map(_NamingTheTree(toolbox.evaluate), unscored)
     for individual, values in zip(unscored, results, strict=True):
         try:
-            individual.fitness.values = values
+            individual.fitness.values = _as_floats(values)
         except (TypeError, AssertionError) as error:
             if is_scored(individual):  # evaluate has marked it as violating a constraint
                 continue
@@ -43,6 +43,15 @@ def score(individuals: Sequence[Individual], toolbox: base.Toolbox) -> int:
                 "needs a comma: return (value,)"
             ) from error
     return len(unscored)
+
+
+def _as_floats(values: Any) -> Any:
+    """On many cases, DEAP's setter and each later sum are four times as slow on numpy's numbers."""
+    if len(values) <= 8:
+        return values
+    if type(values) is np.ndarray:
+        return values.tolist() if values.ndim == 1 else values
+    return list(map(float, values)) if isinstance(values[0], np.generic) else values
 
 
 def is_scored(individual: Individual) -> bool:
