@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from deap import tools
 
 from deap_gpso.algorithms.gpso import eaGPSO
 from deap_gpso.experiments.meter import Meter
@@ -28,22 +29,21 @@ def run_with_checkpoint(
     toolbox, size, options = method.prepare(problem, meter)
     by_errors = method.follows_errors(meter)
     toolbox.evaluate = problem.errors if by_errors else problem.evaluate
-    swarms: set[Swarm] = set()
+    fittest, callback = _Fittest(meter), options.get("callback")
+    if by_errors:
+        options["halloffame"] = fittest
 
-    def fly(count: int, budget: int) -> list[Individual]:
-        population: list[Individual] = toolbox.population(n=count)
-        checkpoint = Checkpoint(path, settings={"--seed": seed})
-        run: dict[str, Any] = {"checkpoint": checkpoint, "pset": problem.pset}
-        run |= {"callback": lambda swarm, _: swarms.add(swarm), "max_evaluations": budget}
+    def note(swarm: Swarm, logbook: tools.Logbook) -> Any:
+        meter.best = fittest.best() if by_errors else swarm.best
+        meter.spent = swarm.evaluations
+        return callback and callback(swarm, logbook)
+
+    def fly(count: int, budget: int) -> None:
+        population = toolbox.population(n=count)
+        run: dict[str, Any] = {"checkpoint": Checkpoint(path, settings={"--seed": seed})}
+        run |= {"pset": problem.pset, "callback": note, "max_evaluations": budget}
         meter.spent = sum(eaGPSO(population, toolbox, **options | run)[1].select("nevals"))
-        return population
-
-    def best_of(population: list[Individual]) -> Individual:
-        if not by_errors:
-            return population[0]
-        scores = [(problem.fitness_of(np.array(tree.fitness.values)),) for tree in population]
-        best = max(range(len(scores)), key=lambda index: meter.criterion.rank(scores[index]))
-        return meter.criterion.individual(population[best], scores[best])
+        meter.best = fittest.best() if by_errors else population[0]
 
     begun = stored.get("the population's size", 0)
     count = min(size, max(meter.budget, begun))
@@ -53,13 +53,31 @@ def run_with_checkpoint(
         # An earlier budget cut the initial population short. The seed gives those trees again.
         if meter.spent == begun:
             path.resolve().unlink()
-    try:
-        meter.best = best_of(fly(count, max(meter.budget, count)))
-    except KeyboardInterrupt:
-        for swarm in swarms:  # now back at the generation that was saved
-            meter.best, meter.spent = best_of(swarm.population), swarm.evaluations
-        raise
+    fly(count, max(meter.budget, count))
     return meter.best
+
+
+class _Fittest(tools.HallOfFame):
+    """Of trees scored by their errors, the fittest. As a hall of fame, it is in the checkpoint."""
+
+    def __init__(self, meter: Meter) -> None:
+        super().__init__(1)
+        self._meter = meter
+
+    def update(self, population: list[Individual]) -> None:
+        criterion = self._meter.criterion
+        best = max(
+            [*self, *population], key=lambda t: criterion.rank(self._values(t)), default=None
+        )
+        if best is not None and not (self and best is self[0]):
+            self.clear()
+            self.insert(best)
+
+    def best(self) -> Individual | None:
+        return self._meter.criterion.individual(self[0], self._values(self[0])) if self else None
+
+    def _values(self, tree: Individual) -> tuple[float]:
+        return (self._meter.problem.fitness_of(np.array(tree.fitness.values)),)
 
 
 def stored_settings(path: Path) -> dict[str, Any]:

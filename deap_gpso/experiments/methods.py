@@ -8,8 +8,10 @@ import random
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeAlias
 
+import numpy as np
 from deap import algorithms, base, gp, tools
 
 from deap_gpso.algorithms.baselines import (
@@ -38,6 +40,7 @@ Method: TypeAlias = Callable[[Problem, Meter], Individual | list[Individual] | N
 POPULATION = 300
 ROOMY_HEIGHT = 90  # well within what gp.compile can run
 _WEIGHTS = {"inertia", "memory", "sociality"}
+_READ_THE_FITNESS = {"key", "stats", "halloffame", "callback"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +52,8 @@ class GPSO:
         crossover: "subtree", "one-point" or "homologous". By default it is the toolbox's, if
             that takes a `weight`, and otherwise "subtree".
         paper: Use the preset of the ant or the sextic.
-        cases: Guide by the problem's `errors`; by default if the problem is `guided_by_cases`.
+        cases: Guide by the problem's `errors`; by default if the problem is `guided_by_cases`
+            and no option reads the fitness. A `target` is always one for the problem's fitness.
         options: Keywords for `eaGPSO`, which override the preset's.
     """
 
@@ -80,7 +84,8 @@ class GPSO:
             return False
         if self.cases is None and "guidance" in self.options:
             return bool(self.options["guidance"] == "cases")
-        default = evaluate.problem.guided_by_cases and not self.paper
+        is_plain = not (self.paper or _READ_THE_FITNESS & self.options.keys())
+        default = evaluate.problem.guided_by_cases and is_plain
         return default if self.cases is None else self.cases
 
     def prepare(self, problem: Problem, evaluate: Meter) -> tuple[Any, int, dict[str, Any]]:
@@ -99,7 +104,12 @@ class GPSO:
             if _WEIGHTS & self.options.keys():  # the preset's others would not sum to 1 with them
                 options = {name: value for name, value in options.items() if name not in _WEIGHTS}
         size = self.population or (PAPER_POPULATION if self.paper else POPULATION)
-        return toolbox, size, options | dict(self.options)
+        options |= self.options
+        if self.follows_errors(evaluate) and options.get("target") is not None:
+            options["callback"] = partial(
+                _on_target, evaluate, options.pop("target"), options.get("callback")
+            )
+        return toolbox, size, options
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,6 +186,13 @@ class MutationSearch:
         toolbox = gp_toolbox(problem, evaluate, self.paper)
         population = toolbox.population(n=self.population)
         eaMutationSearch(population, toolbox, evaluate.budget, verbose=False)
+
+
+def _on_target(meter: Meter, target: Any, callback: Any, *generation: Any) -> bool:
+    """End a run that is guided by errors once the problem's own fitness reaches the target."""
+    best, goal = meter.best, float(np.ravel(target)[0])
+    reached = best is not None and meter.criterion.reaches(best.fitness.values[0], goal)
+    return bool(callback and callback(*generation)) or reached
 
 
 def gp_toolbox(problem: Problem, evaluate: Meter, paper: bool = False) -> base.Toolbox:

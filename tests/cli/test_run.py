@@ -62,6 +62,17 @@ def test_a_checkpoint_resumes_and_refuses_another_seed(capsys, tmp_path):
     assert "--seed is 0 in the file and 5 now" in capsys.readouterr().err
 
 
+def test_a_swarm_guided_by_errors_is_still_judged_by_hits(capsys, tmp_path):
+    saved = f"--checkpoint {tmp_path / 'run.json'}"
+    for budget in (100, 900):
+        result(capsys, f"sextic --evaluations {budget} {saved}")
+    unbroken = result(capsys, "sextic --evaluations 1500")
+    assert result(capsys, f"sextic --evaluations 1500 {saved}") == unbroken
+    found = result(capsys, "sextic --target 30")
+    assert found["fitness"] >= 30
+    assert found["evaluations"] < 50_000
+
+
 def test_a_budget_smaller_than_the_population_can_be_extended(capsys, tmp_path):
     saved = f"--checkpoint {tmp_path / 'run.json'}"
     assert result(capsys, f"ant --evaluations 100 {saved}")["evaluations"] == 100

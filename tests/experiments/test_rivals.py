@@ -41,7 +41,6 @@ def medians(problem, methods, evaluations=600):
     return results, results.groupby("method")["fitness"].median()
 
 
-@pytest.mark.xfail(reason="needs the guidance")
 def test_each_rival_beats_random_search_on_a_problem_with_errors():
     methods = {
         "elitist": ElitistGP(population=40, size=20),
@@ -54,7 +53,6 @@ def test_each_rival_beats_random_search_on_a_problem_with_errors():
     assert results["fitness"].tolist() == [Cubic().evaluate(tree(t))[0] for t in results["best"]]
 
 
-@pytest.mark.xfail(reason="needs the guidance")
 def test_a_toolbox_of_cases_is_judged_by_their_total():
     toolbox = Cubic().with_cases(Cubic().toolbox())
     individual = pickle.loads(pickle.dumps(toolbox.clone(toolbox.individual())))
@@ -103,7 +101,6 @@ def error_and_size(individual):
     return squared_error(individual)[0], len(individual)
 
 
-@pytest.mark.xfail(reason="needs the guidance")
 def test_objectives_are_judged_by_the_hypervolume_of_a_true_front():
     toolbox = script_toolbox(error_and_size, kind="MinimalTwo")
     toolbox.register("select", tools.selNSGA2)
