@@ -13,7 +13,7 @@ from deap_gpso.regression.encoding import Encoding, Relaxation
 from deap_gpso.regression.kernels import Floats, derivatives
 from deap_gpso.regression.least_squares import EVALUATIONS_PER_STEP, screen
 from deap_gpso.regression.operators import Operator
-from deap_gpso.regression.scoring import Candidate, Scorer
+from deap_gpso.regression.scoring import NOISY, Candidate, Scorer
 from deap_gpso.regression.terms import GROUP, ONE, Factors, Sum, call, sums_in
 from deap_gpso.regression.tuning import BudgetSpent, Tuner, failures_ignored
 
@@ -24,7 +24,6 @@ _MARK = 1e-300  # a coefficient that changes no output
 _MOST_RELAXED = 10  # columns
 _OVERSHOOT = 6  # nodes, which rounding coefficients may still remove
 _BREAKTHROUGH = 10  # a formula may be larger than is wanted if it divides the least error by this
-NOISY = 0.02  # the error above which a table is unlikely to follow a law
 
 
 class Library(NamedTuple):

@@ -43,6 +43,20 @@ def plausible_rows(
     return points.clip(box[:, :1], box[:, 1:]), nearest
 
 
+def outward_lines(columns: Floats) -> tuple[Floats, Indices]:
+    """Return points inside, at and beyond each extreme row, and those rows.
+
+    The step is as long as the row lies deep in the tails of the columns.
+    """
+    rows = np.unique(np.r_[columns.argmin(axis=1), columns.argmax(axis=1)])
+    extremes = columns[:, rows]
+    steps = extremes - extremes.clip(*np.quantile(columns, [0.1, 0.9], axis=1, keepdims=True))
+    has_one_sign = (columns.min(axis=1) >= 0) | (columns.max(axis=1) <= 0)
+    crosses_zero = has_one_sign[:, np.newaxis] & (steps * extremes <= 0)
+    steps = np.where(crosses_zero, steps.clip(-abs(extremes) / 4, abs(extremes) / 4), steps)
+    return np.ascontiguousarray(np.hstack([extremes - steps, extremes, extremes + steps])), rows
+
+
 def keeps_clear_of_zero(values: Floats) -> bool:
     """Tell whether, on each side, the values stop further from zero than their last gaps span."""
     for side in (values[values >= 0], -values[values < 0]):

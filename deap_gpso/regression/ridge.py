@@ -7,13 +7,13 @@ from deap_gpso.regression.terms import call
 
 _ROWS_A_COLUMN = 5  # with more, a choice of columns predicts as well and reads better
 _PENALTIES = np.logspace(-2, 2, 13)
-_COST = 7.0  # as much as a constant and one choice
+_MOST_ERROR = 0.7  # above it, a formula of every column is hardly better than the mean
 
 
 def ridge_candidate(scorer: Scorer) -> Candidate | None:
     """Return the ridge regression on as many columns as fit, with the best leave-one-out error.
 
-    Nothing in it is chosen to suit the rows but one penalty, so it costs little.
+    Nothing in it is chosen to suit the rows but one penalty, so it costs nothing.
     """
     language, names = scorer.language, list(scorer.language.varying)
     most = (language.max_size - 1) // 4
@@ -41,6 +41,6 @@ def ridge_candidate(scorer: Scorer) -> Candidate | None:
         (((), intercept), *zip(map(call, names), slopes.tolist(), strict=True))
     )
     nodes = tuple(language.write(terms))
-    score = scorer.plain_score(float(left_out[best]), _COST)
-    found = Candidate(terms, nodes, float(np.sum(misses[best] ** 2)), _COST, score)
-    return found if len(nodes) <= language.max_size else None
+    score = scorer.plain_score(float(left_out[best]), 0.0)
+    found = Candidate(terms, nodes, float(np.sum(misses[best] ** 2)), 0.0, score)
+    return found if len(nodes) <= language.max_size and left_out[best] < _MOST_ERROR else None

@@ -9,10 +9,10 @@ import numpy as np
 from deap import base, gp
 
 from deap_gpso.operators.crossover import cxWeightedOnePoint
-from deap_gpso.regression.climbing import NOISY, Outcome, Setting, Targets
+from deap_gpso.regression.climbing import Outcome, Setting, Targets
 from deap_gpso.regression.formula import nodes_to_tree, tree_to_nodes
 from deap_gpso.regression.links import Link
-from deap_gpso.regression.scoring import Candidate, by_score
+from deap_gpso.regression.scoring import NOISY, Candidate, by_score
 from deap_gpso.regression.size_guidance import SizeGuidance
 from deap_gpso.regression.tuning import BudgetSpent
 from deap_gpso.regression.workers import Workers

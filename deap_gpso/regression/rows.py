@@ -12,7 +12,7 @@ from deap_gpso.regression.formula import evaluate, nodes_to_tree
 from deap_gpso.regression.kernels import Floats
 from deap_gpso.regression.language import Language
 from deap_gpso.regression.losses import first_factors, next_factors
-from deap_gpso.regression.scoring import Candidate, Scorer
+from deap_gpso.regression.scoring import NOISY, Candidate, Scorer
 from deap_gpso.regression.units import mean_and_deviation
 
 _SAME_WEIGHTS = 0.05  # in the logarithm of each factor
@@ -70,6 +70,7 @@ class Rows:
         self._box = language.convert(self.original_box)
         self._factors, self.loss_used = first_factors(loss, target)
         self._scorer: Scorer | None = None
+        self._is_cautious = False
 
     def sample(self, most: int) -> "Rows":
         """Return at most so many rows, with the extremes of every column and of the target.
@@ -91,10 +92,11 @@ class Rows:
         part._weights, part._factors = self._weights[chosen], self._factors[chosen]
         return part
 
-    def weigh(self, best: Candidate | None, sharpness: float = 1.0) -> Scorer:
+    def weigh(self, best: Candidate | None, is_late: bool = True, sharpness: float = 1.0) -> Scorer:
         """Return a scorer with the weights that a formula's residuals call for.
 
-        It is the last one again if they have hardly changed.
+        It is the last one again if they have hardly changed. A table that has no close fit late in
+        the search follows no law, and gets a cautious scorer.
         """
         language, factors = self._language, self._factors
         predictions = self._predict(best.nodes) if best else None
@@ -103,11 +105,15 @@ class Rows:
             factors, self.loss_used = next_factors(
                 self.loss, self._target * scale, predictions * scale, sharpness
             )
-        if self._scorer is None or np.ptp(np.log(factors / self._factors)) > _SAME_WEIGHTS:
+        is_cautious = is_late and best is not None and best.error > NOISY
+        is_same = np.ptp(np.log(factors / self._factors)) <= _SAME_WEIGHTS
+        if self._scorer is None or not is_same or is_cautious != self._is_cautious:
             columns, target = language.convert(self._columns), self._target * language.target_factor
             weighted = factors * np.sqrt(self._weights)
-            self._scorer = Scorer(language, columns, target, weighted, self._box, self._seed)
-            self._factors = factors
+            self._scorer = Scorer(
+                language, columns, target, weighted, self._box, self._seed, is_cautious
+            )
+            self._factors, self._is_cautious = factors, is_cautious
         return self._scorer
 
     def centre(self) -> float:

@@ -7,14 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_gpso.regression.domain import is_defined, keeps_clear_of_zero, plausible_rows
+from deap_gpso.regression.domain import (
+    is_defined,
+    keeps_clear_of_zero,
+    outward_lines,
+    plausible_rows,
+)
 from deap_gpso.regression.encoding import Encoding, Logarithm
-from deap_gpso.regression.kernels import Floats, run_program
+from deap_gpso.regression.kernels import Floats, Indices, run_program
 from deap_gpso.regression.language import Language
 from deap_gpso.regression.least_squares import leave_one_out
 from deap_gpso.regression.terms import Sum, sums_in
 
 BLOCK_ROWS = 128
+NOISY = 0.02  # the error above which a table is unlikely to follow a law
 _ROUNDING = 5e-14  # residuals below this share of the target are float64's own
 _PROBES = 96
 _ROWS_BEYOND = 16  # of as many new rows as there are old ones, this many are like the probes
@@ -45,6 +51,7 @@ class Scorer:
         factors: What to multiply each residual by.
         box: Where new rows are likely to lie.
         seed: Draws the probes: plausible new rows, on which a formula must be well determined.
+        is_cautious: Whether a formula pays for rising ever faster beyond the extreme rows.
 
     Attributes:
         table: The columns, the logarithms of the positive ones, the target and the factors.
@@ -60,6 +67,7 @@ class Scorer:
         factors: Floats,
         box: Floats,
         seed: int,
+        is_cautious: bool = False,
     ) -> None:
         self.language, self.rows, self._box = language, len(target), box
         factors = factors / factors.max()
@@ -73,6 +81,7 @@ class Scorer:
             for index, name in enumerate(language.positive)
         }
         self._probes = plausible_rows(columns, box, _PROBES, np.random.default_rng(seed))
+        self._outward = outward_lines(columns) if is_cautious else None
         self._set_table(np.vstack([columns, logs - means[:, np.newaxis], target, factors]))
 
     def retargeted(self, target: Floats, slopes: Floats) -> "Scorer":
@@ -122,8 +131,18 @@ class Scorer:
             if risk == math.inf:
                 return None
             cost, expected = cost + _UNPROVEN_COST, expected * risk
+        if self._outward:
+            expected += min(self._overshoot(encoding.program, *self._outward), error)
         score = self.plain_score(error if error <= self.floor else expected, cost)
         return Candidate(terms, nodes, error, cost, score)
+
+    def _overshoot(self, program: Floats, points: Floats, rows: Indices) -> float:
+        """Return the error of one new row, if the truth is straight where the formula curves."""
+        inside, at, beyond = run_program(program, points).reshape(3, -1)
+        straight, target = 2 * at - inside, self.table[-2]
+        low, high = np.minimum(straight, target.min()), np.maximum(straight, target.max())
+        misses = (beyond - beyond.clip(low, high)) * self.table[-1, rows]
+        return float(np.nan_to_num(misses**2, nan=math.inf).max())
 
     def _risk(self, terms: Sum) -> float:
         """Return a factor on the error, by how close the rows themselves come to a pole."""

@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from deap_gpso.regression.climbing import NOISY, Library, Setting
+from deap_gpso.regression.climbing import Library, Setting
 from deap_gpso.regression.links import Link, links_for
 from deap_gpso.regression.rounds import Round
-from deap_gpso.regression.scoring import Candidate, Scorer, by_score
+from deap_gpso.regression.scoring import NOISY, Candidate, Scorer, by_score
 from deap_gpso.regression.terms import ONE, Sum, call, sums_in
 from deap_gpso.regression.tuning import BudgetSpent, Tuner, failures_ignored
 from deap_gpso.regression.workers import Workers
 
 _TRIAL_MOVES = 2
 _CONFIRMATIONS = 3  # fresh rounds that end on the best formula again
+_EARLY_SHARE = 0.35  # of the budget, in which a poor fit may still turn into a law
 _LIBRARY_DRAWS = 1200
 _WRAPPED = 3  # candidates of each move under a link
 
@@ -27,7 +28,7 @@ class Search:
     """Finds the best formula of each size.
 
     Args:
-        weigh: Gives the scorer to go on with, from the best formula so far, or at first from None.
+        weigh: Gives the scorer to go on with, from the best formula so far and whether it is late.
         budget: The most evaluations.
         seed: Fixes the search.
         workers: Make the climbs.
@@ -39,12 +40,12 @@ class Search:
 
     def __init__(
         self,
-        weigh: Callable[[Candidate | None], Scorer],
+        weigh: Callable[[Candidate | None, bool], Scorer],
         budget: float,
         seed: int,
         workers: Workers,
     ) -> None:
-        self.evaluations, self.scorer = 0.0, weigh(None)
+        self.evaluations, self.scorer = 0.0, weigh(None, False)
         self._weigh, self._budget, self._rng, self._workers = weigh, budget, Random(seed), workers
         self._language = self.scorer.language
         self._records: dict[int, Candidate] = {}
@@ -167,7 +168,8 @@ class Search:
     def _reweigh(self) -> None:
         """Let the best formula choose the rows' weights, and if they change, tune the front."""
         self._spend(1)
-        scorer, front = self._weigh(self.best), self.front()
+        is_late = self.evaluations > _EARLY_SHARE * self._budget
+        scorer, front = self._weigh(self.best, is_late), self.front()
         if scorer is not self.scorer and self._budget - self.evaluations > 40 * len(front):
             before, complete = (self.scorer, self._records), False
             try:

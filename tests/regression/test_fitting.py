@@ -3,6 +3,7 @@ import random
 
 import numpy as np
 import pytest
+from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
 
 from deap_gpso.regression import fitting, least_squares, tuning
@@ -95,6 +96,21 @@ def test_no_term_bends_to_one_row_at_the_edge_of_a_column():
     beyond = X_NEW * [1, 0, 1] + [0, 5.3, 0]
     for loss in ("auto", "squared"):
         assert np.abs(best(table, target, loss=loss).predict(beyond) - X_NEW[:, 0]).max() < 1
+
+
+def test_fast_growth_is_still_found_under_much_noise():
+    found = best(A, np.exp(A) * (1 + 0.2 * NOISE), 10_000)
+    assert found.predict([[1], [5], [10]]) == pytest.approx(np.exp([1, 5, 10]), rel=0.05)
+
+
+def test_a_short_wide_table_is_predicted_as_well_as_by_ridge():
+    rng = np.random.default_rng(3)
+    table = rng.normal(size=(530, 1)) + rng.normal(size=(530, 10))
+    target = table.sum(axis=1) + 4 * rng.normal(size=530)
+    ridge = (
+        RidgeCV(np.logspace(-2, 2, 9)).fit(table[:30], target[:30]).score(table[30:], target[30:])
+    )
+    assert r2_score(target[30:], best(table[:30], target[:30]).predict(table[30:])) > ridge - 0.02
 
 
 def test_no_pole_lies_between_training_points_even_where_the_data_has_one():
