@@ -5,9 +5,13 @@ theme:
 nav:
   - Getting started: index.md
   - Choosing settings: settings.md
+  - Noise and changing tasks: noise.md
+  - Cases and objectives: guidance.md
+  - Faster trees and readable answers: speed-and-reading.md
   - Parallel and long runs: long-runs.md
   - Studies and pictures: studies.md
   - Symbolic regression: regression.md
+  - Accuracy of the formulas: regression-accuracy.md
   - Vector fields and semantic GP: vector-fields.md
   - "Paper: particle swarm programming": paper-psp.md
   - "Paper: rules for vector fields": paper-vector-fields.md
@@ -32,4 +36,4 @@ plugins:
             show_source: false
             merge_init_into_class: true
             members_order: source
-            filters: ["!^_", "!^(snapshot|restore|checkpoint_settings)$"]
+            filters: ["!^_", "!^(state|restore|checkpoint_settings|report|notice_deletions|generate_again|mid_generation)$"]
