@@ -4,8 +4,6 @@ import random
 import tempfile
 from pathlib import Path
 
-from deap import tools
-
 import deap_gpso
 from deap_gpso.problems import SantaFeAnt
 
@@ -18,7 +16,7 @@ def run(ngen, checkpoint=None):
     population, _ = deap_gpso.eaGPSO(
         toolbox.population(100), toolbox, ngen, checkpoint=checkpoint, pset=ant.pset, verbose=False
     )
-    return tools.selBest(population, 1)[0]
+    return population[0]
 
 
 with tempfile.TemporaryDirectory() as folder:

@@ -3,7 +3,6 @@
 import random
 
 from dask.distributed import Client
-from deap import tools
 
 import deap_gpso
 from deap_gpso.problems import SantaFeAnt
@@ -14,4 +13,4 @@ if __name__ == "__main__":  # a local cluster's workers import this file
         toolbox = SantaFeAnt().toolbox()
         toolbox.register("map", deap_gpso.DaskMap(client))
         population, _ = deap_gpso.eaGPSO(toolbox.population(100), toolbox, ngen=5)
-    print(tools.selBest(population, 1)[0].fitness)
+    print(population[0].fitness)

@@ -3,8 +3,6 @@
 import multiprocessing
 import random
 
-from deap import tools
-
 import deap_gpso
 from deap_gpso.problems import SantaFeAnt
 
@@ -14,4 +12,4 @@ if __name__ == "__main__":  # workers that are spawned import this file
     with multiprocessing.Pool(2) as pool:
         toolbox.register("map", pool.map)
         population, _ = deap_gpso.eaGPSO(toolbox.population(100), toolbox, ngen=5)
-    print(tools.selBest(population, 1)[0].fitness)
+    print(population[0].fitness)

@@ -2,8 +2,6 @@
 
 import random
 
-from deap import tools
-
 import deap_gpso
 from deap_gpso.problems import Sextic
 
@@ -26,4 +24,4 @@ random.seed(1)
 toolbox = Sextic().toolbox()
 toolbox.register("mate", cxBySize)
 population, _ = deap_gpso.eaGPSO(toolbox.population(100), toolbox, ngen=30, verbose=False)
-print(f"{tools.selBest(population, 1)[0].fitness.values[0]:g} of 50 hits")
+print(f"{population[0].fitness.values[0]:g} of 50 hits")

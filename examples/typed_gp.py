@@ -5,7 +5,7 @@ import random
 from functools import partial
 
 import numpy as np
-from deap import base, creator, gp, tools
+from deap import base, creator, gp
 
 import deap_gpso
 
@@ -37,5 +37,5 @@ toolbox.register("mutate", deap_gpso.mutBlend, pset=pset)
 random.seed(1)
 population = [creator.Individual(gp.genHalfAndHalf(pset, 2, 4)) for _ in range(200)]
 deap_gpso.eaGPSO(population, toolbox, ngen=15, max_size=25, verbose=False)
-best = tools.selBest(population, 1)[0]
+best = population[0]
 print(f"accuracy {best.fitness.values[0]:.1%}: {best}")
