@@ -25,7 +25,7 @@ class Restarts(Stateful):
 
     def __init__(self, inner: Guidance, enabled: bool, smallest: bool) -> None:
         self.inner = inner
-        self._enabled = enabled and inner.restarts
+        self._enabled = enabled
         self.queue: list[Point] = []
         self.kept: list[Point] = []
         self.to_beat: list[Point] = []
@@ -44,7 +44,7 @@ class Restarts(Stateful):
     def next_move(self) -> list[Point] | None:
         """Count a move. If it begins with a restart, return the new positions."""
         positions = None
-        if self._enabled and self._has_stalled():
+        if self._enabled and self.inner.restarts and self._has_stalled():
             self.kept = self.found()
             self.to_beat = [max(self.kept, key=by_rank)]
             positions = self._launch(self.queue[: len(self.inner.neighbourhoods)])
