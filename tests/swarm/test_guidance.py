@@ -140,7 +140,7 @@ def test_epsilon_is_each_cases_median_absolute_deviation():
         ([INF, 1, 2, 3, 4, NAN], [1, 0, 0, 0, 0, 0]),
     ]
     scores, expected = (np.array(part, float).T for part in zip(*columns, strict=True))
-    assert np.array_equal(lexicase.passes(scores), expected)
+    assert np.array_equal(lexicase.passes(scores)[0], expected)
 
 
 def test_a_specialist_guides_although_its_total_is_the_worst():

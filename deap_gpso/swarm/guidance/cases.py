@@ -14,6 +14,7 @@ from deap_gpso.trees.geometry import Individual
 
 SAMPLE = 128  # cases that one move looks at, which bounds the cost of its draws
 # Some draws stop after a few cases and leave the rest to the total, which refines real values.
+# Where cases are just right or wrong, that would only cost diversity.
 SHALLOW, SHALLOW_SHARE = 3, 0.25
 
 
@@ -67,8 +68,9 @@ class Cases(Guidance):
         generator = np.random.default_rng(self.rng.getrandbits(64))
         # The total breaks ties, and then the newer tree wins, so that the swarm crosses plateaus.
         ranked = self.order(reversed(self.pool))
-        shallow = generator.random(2 * len(self.neighbourhoods)) < SHALLOW_SHARE
-        passed = lexicase.passes(self._sample_scores(ranked, generator))
+        passed, epsilon = lexicase.passes(self._sample_scores(ranked, generator))
+        share = SHALLOW_SHARE * np.mean(epsilon > 0)
+        shallow = generator.random(2 * len(self.neighbourhoods)) < share
         drawn = lexicase.select(passed, np.where(shallow, SHALLOW, lexicase.DEEPEST), generator)
         self.pool = [ranked[index] for index in sorted([0, *drawn.tolist()], reverse=True)]
         return [(ranked[leader], ranked[memory]) for leader, memory in drawn.reshape(-1, 2)]

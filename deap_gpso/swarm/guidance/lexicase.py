@@ -8,8 +8,8 @@ _LARGEST = 1e300  # stands in for infinity, whose differences are NaN
 _BLOCK = 256  # draws made together, which bounds the memory of a very large swarm
 
 
-def passes(scores: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Tell which trees come within ε of the best on each case.
+def passes(scores: NDArray[np.float64]) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
+    """Tell which trees come within ε of the best on each case, and return each case's ε.
 
     ε is the case's median absolute deviation, so its scale does not matter. It is 0 for a case that
     is either right or wrong.
@@ -19,7 +19,7 @@ def passes(scores: NDArray[np.float64]) -> NDArray[np.bool_]:
     """
     scores = np.fmax(scores, -_LARGEST).clip(max=_LARGEST)
     epsilon = _low_median(np.abs(scores - _low_median(scores)))
-    return np.asarray(scores >= scores.max(axis=0) - epsilon)
+    return scores >= scores.max(axis=0) - epsilon, epsilon
 
 
 def select(
