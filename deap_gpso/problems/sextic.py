@@ -75,16 +75,16 @@ class Sextic(PaperProblem):
         return (_count_hits(outputs, self.targets),)
 
     def errors(self, individual: gp.PrimitiveTree) -> Floats:
-        """Return ⌊log₂(1 + distance / 0.01)⌋ at each point, which is 0 for a hit.
+        """Return ⌊3 log₂(1 + distance / 0.01)⌋ at each point, which is below 3 for a hit.
 
         In whole steps, endless small refinements do not hide from a swarm that it has stalled.
         """
         distances = np.abs(self.predict(individual, self.points) - self.targets)
-        return np.asarray(np.floor(np.log2(1 + distances / HIT_DISTANCE)))
+        return np.asarray(np.floor(3 * np.log2(1 + distances / HIT_DISTANCE)))
 
     def fitness_of(self, errors: Floats) -> float:
         """Return the number of hits."""
-        return float(np.count_nonzero(np.equal(errors, 0)))
+        return float(np.count_nonzero(np.less(errors, 3)))
 
     def predict(self, individual: gp.PrimitiveTree, x: ArrayLike) -> Floats:
         """Return the tree's output at each value of `x`."""

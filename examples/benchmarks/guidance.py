@@ -59,8 +59,9 @@ def objectives(args):
 
 
 def built_in(args):
-    methods = {"ranked": GPSO(cases=False), "cases": GPSO(cases=True)}
-    results = study(args, {"sextic": Sextic, "ant": SantaFeAnt}, methods, args.evaluations)
+    results = study(
+        args, {"sextic": Sextic, "ant": SantaFeAnt}, {"swarm": GPSO()}, args.evaluations
+    )
     print(summarize(results).to_string())
 
 

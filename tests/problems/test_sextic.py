@@ -60,7 +60,7 @@ def test_a_pickled_problem_scores_alike():
 
 def test_errors_grow_with_the_log_of_the_distance_and_give_the_hits():
     problem = Sextic(seed=3)
-    for offset, error in ((0.009, 0), (-0.011, 1), (0.029, 1), (0.031, 2), (1, 6)):
+    for offset, error in ((0, 0), (0.0099, 2), (-0.0101, 3), (0.031, 6), (1, 19)):
         assert problem.errors(exact_plus(offset, problem)).tolist() == [error] * 50
     for tree in problem.toolbox().population(100):
         assert (problem.fitness_of(problem.errors(tree)),) == problem.evaluate(tree)

@@ -6,6 +6,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, wraps
 from itertools import permutations
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from deap import gp, tools
 import deap_gpso
 from deap_gpso.problems.individuals import WeightedTree
 from deap_gpso.swarm.guidance import lexicase
+from deap_gpso.swarm.guidance.cases import Cases
 from deap_gpso.swarm.guidance.pareto import non_dominated
 from tests.support import MIXED, fly, script_toolbox, spy_on, summary
 
@@ -323,3 +325,16 @@ def test_a_tiny_population_that_scores_nan_flies(evaluate, weights, select, size
     toolbox = toolbox_for(lambda _: (NAN,) * len(weights), weights, select)
     population, log = fly(toolbox, n=size)
     assert (len(population), len(log)) == (size, 6)
+
+
+@pytest.mark.parametrize(("levels", "restarts"), [(2, False), (9, True)])
+def test_a_stalled_swarm_restarts_unless_its_cases_are_right_or_wrong(levels, restarts):
+    rows = [(index % levels, (index + 1) % levels) for index in range(9)]
+    swarm = started(rows, (-1.0, -1.0), "cases", rescore=False)
+    with patch.object(Cases, "start", autospec=True, side_effect=Cases.start) as start:
+        for _ in range(90):
+            trees = swarm.generate()
+            for tree in trees:
+                tree.fitness.values = (9, 9)
+            swarm.observe(trees)
+    assert start.called == restarts

@@ -30,7 +30,6 @@ class Cases(Guidance):
     weights: ClassVar = {"inertia": 0.03, "memory": 0.27, "sociality": 0.7}
     random_weights = True
     free_size = 255  # a tree that passes new cases often has a worse total at first
-    restarts = False
 
     def __init__(self) -> None:
         self.pool: list[Point] = []
@@ -59,27 +58,32 @@ class Cases(Guidance):
 
     def start(self, points: list[Point]) -> list[Point]:
         self.pool = list(points)
-        self.guides()  # thins the pool out
+        # Where cases are right or wrong, the total stands still while specialists improve.
+        self.restarts = self._draw()[1] > 0
         positions = self.order(points)[: len(self.neighbourhoods)]
         self.pool += positions
         return positions
 
     def guides(self) -> list[tuple[Point, Point]]:
-        generator = np.random.default_rng(self.rng.getrandbits(64))
-        # The total breaks ties, and then the newer tree wins, so that the swarm crosses plateaus.
-        ranked = self.order(reversed(self.pool))
-        passed, epsilon = lexicase.passes(self._sample_scores(ranked, generator))
-        share = SHALLOW_SHARE * np.mean(epsilon > 0)
-        shallow = generator.random(2 * len(self.neighbourhoods)) < share
-        drawn = lexicase.select(passed, np.where(shallow, SHALLOW, lexicase.DEEPEST), generator)
-        self.pool = [ranked[index] for index in sorted([0, *drawn.tolist()], reverse=True)]
-        return [(ranked[leader], ranked[memory]) for leader, memory in drawn.reshape(-1, 2)]
+        return self._draw()[0]
 
     def observe(self, particle: int, point: Point) -> None:
         self.pool.append(point)
 
     def bests(self) -> list[Point]:
         return distinct(self.pool)
+
+    def _draw(self) -> tuple[list[tuple[Point, Point]], float]:
+        """Keep only the best and new guides. Return those, and the share of cases with an ε."""
+        generator = np.random.default_rng(self.rng.getrandbits(64))
+        # The total breaks ties, and then the newer tree wins, so that the swarm crosses plateaus.
+        ranked = self.order(reversed(self.pool))
+        passed, epsilon = lexicase.passes(self._sample_scores(ranked, generator))
+        graded = float(np.mean(epsilon > 0))
+        shallow = generator.random(2 * len(self.neighbourhoods)) < SHALLOW_SHARE * graded
+        drawn = lexicase.select(passed, np.where(shallow, SHALLOW, lexicase.DEEPEST), generator)
+        self.pool = [ranked[index] for index in sorted([0, *drawn.tolist()], reverse=True)]
+        return [(ranked[leader], ranked[memory]) for leader, memory in drawn.reshape(-1, 2)], graded
 
     def _sample_scores(self, points: list[Point], generator: np.random.Generator) -> Any:
         """Return a row for each point, of its weighted values on the same few cases."""
