@@ -58,9 +58,10 @@ class Cases(Guidance):
 
     def start(self, points: list[Point]) -> list[Point]:
         self.pool = list(points)
-        # Where cases are right or wrong, the total stands still while specialists improve.
-        self.restarts = self._draw()[1] > 0
+        graded = self._draw()[1]
         positions = self.order(points)[: len(self.neighbourhoods)]
+        # Where cases are right or wrong, or the total is NaN, it stands still in a healthy swarm.
+        self.restarts = bool(graded and positions[0].rank)
         self.pool += positions
         return positions
 
