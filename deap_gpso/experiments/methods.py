@@ -94,7 +94,7 @@ class GPSO:
         options: dict[str, Any] = {"verbose": False, "progress": False}
         if self.follows_errors(evaluate):
             toolbox = evaluate.problem.with_cases(toolbox)
-            toolbox.evaluate, options["guidance"] = evaluate.errors, "cases"
+            toolbox.evaluate, options["guidance"] = evaluate.errors, problem.case_guidance()
         elif self.cases or (evaluate.criterion.kind == "pareto" and "key" not in self.options):
             options["guidance"] = "cases" if self.cases else "pareto"
         if self.crossover or not takes_weight(toolbox.mate):

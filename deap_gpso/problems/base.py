@@ -24,6 +24,7 @@ from deap_gpso.problems.individuals import (
     clone,
 )
 from deap_gpso.randomness import random_state_kept
+from deap_gpso.swarm.guidance import Guidance
 from deap_gpso.trees.geometry import Individual
 
 # Populations that 0.1.0 pickled look for their classes here.
@@ -76,6 +77,10 @@ class Problem(ABC):
     def fitness_of(self, errors: NDArray[np.float64]) -> float:
         """Return what `evaluate` gives for a tree with these `errors`: by default their mean."""
         return float(np.mean(errors))
+
+    def case_guidance(self) -> str | Guidance:
+        """Return the guidance with which `experiments.GPSO` follows the `errors`."""
+        return "cases"
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:

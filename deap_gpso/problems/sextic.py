@@ -12,6 +12,7 @@ from deap_gpso.problems.base import PaperProblem, digest
 from deap_gpso.regression.interpreter import Interpreter
 from deap_gpso.regression.kernels import Floats
 from deap_gpso.regression.operators import arithmetic_pset
+from deap_gpso.swarm.guidance.cases import Cases
 
 POINT_COUNT = 50
 HIT_DISTANCE = 0.01
@@ -85,6 +86,10 @@ class Sextic(PaperProblem):
     def fitness_of(self, errors: Floats) -> float:
         """Return the number of hits."""
         return float(np.count_nonzero(np.less(errors, 3)))
+
+    def case_guidance(self) -> Cases:
+        """Restart early: most starts solve the sextic soon, and the others rarely do."""
+        return Cases(patient=False)
 
     def predict(self, individual: gp.PrimitiveTree, x: ArrayLike) -> Floats:
         """Return the tree's output at each value of `x`."""

@@ -20,18 +20,18 @@ SEEDS = range(100, 120)
 FIRST_LOOK = 10_000
 
 
-def study(args, problems, methods, evaluations):
+def study(args, problems, methods, seeds=SEEDS):
     chosen = {name: make for name, make in problems.items() if name.startswith(tuple(args.only))}
-    out = args.out / f"{args.part}-{evaluations}.jsonl"
-    options = {"evaluations": evaluations, "seeds": SEEDS, "out": out, "jobs": args.jobs}
+    out = args.out / f"{args.part}-{args.evaluations}.jsonl"
+    options = {"evaluations": args.evaluations, "seeds": seeds, "out": out, "jobs": args.jobs}
     return run_study(chosen, methods, **options) if chosen else None
 
 
 def report(title, results):
     """Print the medians, and the tests of the swarm against each other method."""
-    medians = results.groupby(["problem", "method"], sort=False)["fitness"].median().unstack()
+    medians = results.groupby(["problem", "method"])["fitness"].median().unstack()
     tests = compare(results, reference="swarm").set_index("problem")
-    table = medians.join(tests[["second", "effect", "p_adjusted", "better"]])
+    table = medians.join(tests[["effect", "p_adjusted", "better"]])
     print(f"\n{title}\n{table.to_string(float_format='{:.4g}'.format)}")
 
 
@@ -40,7 +40,7 @@ def cases(args):
     for problems in (PROGRAMS, REGRESSIONS):
         rival = LexicaseGP(select=partial(lexicase, epsilon=problems is REGRESSIONS))
         methods = {"swarm": GPSO(cases=True), "lexicase GP": rival}
-        parts.append(study(args, problems, methods, args.evaluations))
+        parts.append(study(args, problems, methods))
     results = pd.concat(parts, ignore_index=True)
     if args.evaluations > FIRST_LOOK:  # a longer run begins as a shorter one does
         early = curves(results.assign(budget=FIRST_LOOK), points=1)["fitness"]
@@ -54,14 +54,12 @@ def cases(args):
 
 
 def objectives(args):
-    results = study(args, FRONTS, {"swarm": GPSO(), "NSGA-II": NSGA2()}, args.evaluations)
+    results = study(args, FRONTS, {"swarm": GPSO(), "NSGA-II": NSGA2()})
     report(f"Hypervolume at {args.evaluations:,} evaluations", results)
 
 
 def built_in(args):
-    results = study(
-        args, {"sextic": Sextic, "ant": SantaFeAnt}, {"swarm": GPSO()}, args.evaluations
-    )
+    results = study(args, {"sextic": Sextic, "ant": SantaFeAnt}, {"swarm": GPSO()}, range(200, 220))
     print(summarize(results).to_string())
 
 

@@ -338,3 +338,16 @@ def test_a_stalled_swarm_restarts_unless_its_cases_are_right_or_wrong(levels, re
                 tree.fitness.values = (9, 9)
             swarm.observe(trees)
     assert start.called == restarts
+
+
+@pytest.mark.parametrize("patient", [True, False])
+def test_only_a_patient_swarm_waits_longer_after_a_late_gain(patient):
+    rows = [(index, 9 - index) for index in range(9)]
+    swarm = started(rows, (-1.0, -1.0), Cases(patient=patient), rescore=False)
+    with patch.object(Cases, "start", autospec=True, side_effect=Cases.start) as start:
+        for move in range(190):
+            trees = swarm.generate()
+            for tree in trees:
+                tree.fitness.values = (-min(move, 100), 0)
+            swarm.observe(trees)
+    assert start.called != patient

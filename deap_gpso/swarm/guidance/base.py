@@ -77,6 +77,7 @@ class Guidance(Stateful, ABC):
         random_weights: Whether each move scales each weight by a uniform draw, as PSO's do.
         free_size: The nodes that `max_size="auto"` allows a tree that is no gain.
         restarts: Whether a swarm whose best rank has stalled should start again.
+        patient: Whether it waits the longer before that, the longer its last gain took.
         neighbourhoods: The particles that each particle sees, itself last. The swarm sets it.
         rng: The source of every random draw. The swarm sets it.
     """
@@ -85,7 +86,7 @@ class Guidance(Stateful, ABC):
     weights: ClassVar[dict[str, float]] = {"inertia": 0.25, "memory": 0.4, "sociality": 0.35}
     random_weights = False
     free_size = SIZE
-    restarts = True
+    restarts = patient = True
     neighbourhoods: Neighbourhoods
     rng: Random
 

@@ -31,7 +31,8 @@ class Cases(Guidance):
     random_weights = True
     free_size = 255  # a tree that passes new cases often has a worse total at first
 
-    def __init__(self) -> None:
+    def __init__(self, *, patient: bool = True) -> None:
+        self.patient = patient
         self.pool: list[Point] = []
         self._rows: dict[int, tuple[Point, Any]] = {}  # by id, which the point keeps taken
 
