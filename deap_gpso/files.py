@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 
@@ -36,6 +37,16 @@ def write_whole(path: Path, data: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def lock(path: Path, if_taken: Exception) -> AbstractContextManager[object]:
+    """Keep other runs from a file, or raise `if_taken` at once if one has it."""
+    from filelock import FileLock, Timeout  # `import deap_gpso` needs only deap and numpy
+
+    try:
+        return FileLock(path.with_name(f".{path.name}.lock")).acquire(blocking=False)
+    except Timeout:
+        raise if_taken from None
 
 
 def _is_device(path: Path) -> bool:

@@ -1,6 +1,5 @@
 """`--checkpoint`: a swarm whose count and best carry over from one process to the next."""
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,7 @@ from deap_gpso.experiments.meter import Meter
 from deap_gpso.experiments.methods import GPSO
 from deap_gpso.problems.base import Problem
 from deap_gpso.randomness import random_state_kept
-from deap_gpso.runs.checkpoint import Checkpoint
-from deap_gpso.runs.checkpoint.file import read_document
+from deap_gpso.runs.checkpoint import Checkpoint, stored_settings
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual
 
@@ -78,10 +76,3 @@ class _Fittest(tools.HallOfFame):
 
     def _values(self, tree: Individual) -> tuple[float]:
         return (self._meter.problem.fitness_of(np.array(tree.fitness.values)),)
-
-
-def stored_settings(path: Path) -> dict[str, Any]:
-    """Return the settings in a checkpoint, or none if it cannot be read."""
-    with suppress(OSError, ValueError, LookupError, TypeError):  # resuming will say what is wrong
-        return dict(read_document(path)["settings"])
-    return {}

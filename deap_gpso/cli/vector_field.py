@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from deap import tools
 
-from deap_gpso.cli.checkpoint import stored_settings
 from deap_gpso.cli.field_files import add_field_options, read_field
 from deap_gpso.cli.options import add_run_options, at_least, given, refuse_unused, swarm_options
 from deap_gpso.cli.run import Task, pruned, run
@@ -19,6 +18,7 @@ from deap_gpso.experiments.meter import Meter
 from deap_gpso.experiments.methods import GPSO, Method
 from deap_gpso.experiments.semantic_methods import STARTS, SemanticGP
 from deap_gpso.files import check_writable, write_whole
+from deap_gpso.runs.checkpoint import stored_settings
 from deap_gpso.vectorfield import RuleProblem, equation, simulate
 from deap_gpso.vectorfield.objectives import OBJECTIVES
 from deap_gpso.vectorfield.problem import CANDIDATES, RADIUS, TUNING_EVALUATIONS

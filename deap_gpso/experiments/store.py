@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from deap_gpso.experiments.assessment import Row
+from deap_gpso.files import lock
 
 FORMAT = 2
 
@@ -40,13 +39,8 @@ def read_rows(path: Path) -> list[Row]:
 def open_store(path: Path) -> Iterator[list[Row]]:
     """Keep other studies from a results file, and give the runs that it holds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(path.with_name(f".{path.name}.lock")).acquire(blocking=False)
-    except Timeout:
-        raise ValueError(
-            f"Another study is writing to {path}. Wait for it, or choose another file."
-        ) from None
-    with held:
+    taken = f"Another study is writing to {path}. Wait for it, or choose another file."
+    with lock(path, ValueError(taken)):
         path.open("ab").close()  # fails now if it cannot be written
         yield read_rows(path)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from deap import base
 
-from deap_gpso.files import check_writable
+from deap_gpso.files import check_writable, lock
 from deap_gpso.operators.substitution import undecorated
 from deap_gpso.randomness import random_state_kept, set_random_state
 from deap_gpso.runs.checkpoint.file import read_document, write_document
@@ -40,23 +40,14 @@ class Checkpoint:
     @property
     def was_ranked(self) -> bool:
         """Whether the file holds a run with the ranked guidance, as all of version 1 do."""
-        with suppress(OSError, *_DAMAGE):  # `open` reports these
-            return bool(read_document(self.path)["settings"]["guidance"] == "ranked")
-        return False
+        return stored_settings(self.path).get("guidance") == "ranked"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other runs from the file, and fail now if it could not be written."""
-        from filelock import FileLock, Timeout  # `import deap_gpso` needs only deap and numpy
-
         check_writable(self.path)
-        try:
-            held = FileLock(self.path.with_name(f".{self.path.name}.lock")).acquire(blocking=False)
-        except Timeout:
-            raise CheckpointError(
-                f"Another run is using {self.path}. Give each run a checkpoint path of its own."
-            ) from None
-        with held:
+        taken = f"Another run is using {self.path}. Give each run a checkpoint path of its own."
+        with lock(self.path, CheckpointError(taken)):
             for draft in self.path.parent.glob(f".{glob.escape(self.path.name)}.*.partial"):
                 draft.unlink()  # of a run that was killed while it saved
             yield
@@ -129,6 +120,13 @@ class Checkpoint:
             f"Cannot resume from {self.path}: {reason}. The file is untouched. "
             "To start a new run, choose another path."
         )
+
+
+def stored_settings(path: Path) -> dict[str, Any]:
+    """Return the settings in a checkpoint, or none if it cannot be read."""
+    with suppress(OSError, *_DAMAGE):  # resuming will say what is wrong
+        return dict(read_document(path)["settings"])
+    return {}
 
 
 def _settings(swarm: Swarm, toolbox: base.Toolbox, psets: list[Any], stats: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 from deap import base, tools
 
+from deap_gpso.operators.substitution import undecorated
 from deap_gpso.swarm.guidance.base import Guidance
 from deap_gpso.swarm.guidance.cases import Cases
 from deap_gpso.swarm.guidance.pareto import Pareto
@@ -47,8 +48,7 @@ def _meaning(weights: int, select: Any) -> str:
     """Return the guidance that reads so many weights as the script's own selection does."""
     if weights == 1:
         return "ranked"
-    while inner := getattr(select, "func", None) or getattr(select, "__wrapped__", None):
-        select = inner  # registering and decorating both wrap it
+    select = undecorated(select)
     if select in _OF_OBJECTIVES or isinstance(select, tools.selNSGA3WithMemory):
         return "pareto"
     return "cases" if select in _OF_CASES or weights > MOST_IN_ORDER else "ranked"
