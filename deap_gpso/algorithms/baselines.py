@@ -3,12 +3,13 @@
 import random
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from typing import Any
 
 from deap import algorithms, base, gp, tools
 
 from deap_gpso import checks
-from deap_gpso.operators.distance import shd
+from deap_gpso.operators.distance import shd, shd_up_to
 from deap_gpso.operators.substitution import replace_crossover, swap_subtrees, undecorated
 from deap_gpso.runs.log import Log
 from deap_gpso.scoring import admit, rank, score
@@ -119,7 +120,7 @@ def _matched(parents: Population, children: Population) -> Population:
     if len({rank(child) >= rank(parent) for child in children for parent in parents}) == 1:
         return children  # both win, or both lose, whatever the distances
     straight = sum(map(shd, parents, children))
-    crossed = sum(map(shd, parents, children[::-1]))
+    crossed = sum(map(partial(shd_up_to, straight), parents, children[::-1]))
     return children if straight <= crossed else children[::-1]
 
 

@@ -1,5 +1,7 @@
 """The structural Hamming distance."""
 
+import math
+
 from deap_gpso.trees.geometry import Individual, Tree, subtree_end
 from deap_gpso.trees.identity import node_label
 from deap_gpso.trees.region import paired_trees, same_shape
@@ -18,16 +20,22 @@ def shd(tree1: Individual, tree2: Individual) -> float:
         >>> round(shd(parse_tree("add(x, x)", pset), parse_tree("mul(x, x)", pset)), 3)
         0.333
     """
+    return shd_up_to(math.inf, tree1, tree2)
+
+
+def shd_up_to(limit: float, tree1: Individual, tree2: Individual) -> float:
+    """Return `shd`, or some value above `limit` as soon as the distance is known to pass it."""
     pairs = paired_trees(tree1, tree2)
-    return sum(_distance(first, second) for first, second in pairs) / len(pairs)
+    return sum(_distance(*pair, limit * len(pairs)) for pair in pairs) / len(pairs)
 
 
-def _distance(first: Tree, second: Tree) -> float:
+def _distance(first: Tree, second: Tree, limit: float) -> float:
     total = 0.0
     share = 1.0  # of the whole distance, for the pair of subtrees at hand
     waiting = [0.0]  # the shares of later siblings
     index1 = index2 = 0
-    while index1 < len(first):
+    size = len(first)
+    while index1 < size and total <= limit:
         node1, node2 = first[index1], second[index2]
         arity = node1.arity
         if node1 is not node2 and not same_shape(node1, node2):
