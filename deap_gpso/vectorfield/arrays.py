@@ -1,4 +1,4 @@
-"""The array types and the compiler settings that the package shares."""
+"""The array types, compiler settings and helpers that the package shares."""
 
 from typing import Any
 
@@ -12,6 +12,13 @@ Mask = NDArray[np.bool_]
 Bounds = tuple[tuple[float, float], tuple[float, float]]
 
 compiled = njit(nogil=True, error_model="numpy", forceinline=True)
+
+
+@compiled
+def clamp(value: float, low: float, high: float) -> float:
+    """The nearest number from `low` to `high`. NaN becomes `low`, so that no index is wild."""
+    value = value if value > low else low
+    return value if value < high else high
 
 
 def as_floats(name: str, values: Any) -> Array:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import uint32, uint64
 
-from deap_gpso.vectorfield.arrays import Array, Bounds, Mask, compiled
+from deap_gpso.vectorfield.arrays import Array, Bounds, Mask, clamp, compiled
 from deap_gpso.vectorfield.interpolation import trilinear
 from deap_gpso.vectorfield.land import Indices, keep_afloat, nearest
 
@@ -70,13 +70,6 @@ def _root_mean_square(vectors: Array, water: Mask) -> float:
 
 
 @compiled
-def _clamp(value: float, low: float, high: float) -> float:
-    """The nearest number from `low` to `high`. NaN becomes `low`, so that no index is wild."""
-    value = value if value > low else low
-    return value if value < high else high
-
-
-@compiled
 def frame_at(times: Array, time: float) -> tuple[int, float]:
     """The last frame that has begun, and the weight of the next. The final frame holds."""
     frame = int(np.searchsorted(times, time, side="right")) - 1
@@ -93,8 +86,8 @@ def _sample(flow: Flow, rows: Array, lanes: uint64, time: float, source: int, ta
     (x_low, y_low), (x_cells, y_cells) = flow.low, flow.per_length
     row, size = 2 * width, 2 * width * height
     for i in range(lanes):
-        x = _clamp((rows[source, i] - x_low) * x_cells + 0.5, 0.0, width - 1.5)
-        y = _clamp((rows[source + 1, i] - y_low) * y_cells + 0.5, 0.0, height - 1.5)
+        x = clamp((rows[source, i] - x_low) * x_cells + 0.5, 0.0, width - 1.5)
+        y = clamp((rows[source + 1, i] - y_low) * y_cells + 0.5, 0.0, height - 1.5)
         rows[WEIGHT, i], rows[WEIGHT + 1, i] = x - np.floor(x), y - np.floor(y)
         rows[CELL, i] = 2 * np.floor(x) + row * np.floor(y) + size * frame
     to_next = size if later else 0
@@ -138,7 +131,7 @@ def _refine(flow: Flow, rows: Array, lanes: uint64, step: int, group: Array, mem
     left, scale, least = uint64(0), flow.piece_length**-2, flow.least_pieces**2
     for i in range(lanes):
         dx, dy = rows[OWN, i] + rows[DRIFT, i], rows[OWN + 1, i] + rows[DRIFT + 1, i]
-        rows[NEEDED, i] = square = _clamp((dx * dx + dy * dy) * scale, least, MAX_PIECES**2)
+        rows[NEEDED, i] = square = clamp((dx * dx + dy * dy) * scale, least, MAX_PIECES**2)
         left += uint64(square > 1)
     pieces = 1
     while left:
@@ -171,8 +164,8 @@ def _avoid_land(flow: Flow, rows: Array, lanes: uint64, x: Array, y: Array, memb
         for i in range(lanes):
             a, b = (rows[START + axis, i] - low) * per_length, (ends[i] - low) * per_length
             a, b = (a if a < b else b) - 1e-9, (b if a < b else a) + 1e-9
-            edges[axis, i] = np.int32(_clamp(a, 0.0, last)) * stride
-            edges[2 + axis, i] = np.int32(_clamp(b, 0.0, last) + 1) * stride
+            edges[axis, i] = np.int32(clamp(a, 0.0, last)) * stride
+            edges[2 + axis, i] = np.int32(clamp(b, 0.0, last) + 1) * stride
     size, sums = uint64(0), flow.land_sums.ravel()
     for i in range(lanes):
         left, bottom = uint32(edges[0, i]), uint32(edges[1, i])
@@ -186,8 +179,8 @@ def _avoid_land(flow: Flow, rows: Array, lanes: uint64, x: Array, y: Array, memb
         x0, y0 = rows[START, i], rows[START + 1, i]
         column, row = (x0 - x_low) * x_cells, (y0 - y_low) * y_cells
         dx, dy = keep_afloat(clearance, column, row, (x[i] - x0) * x_cells, (y[i] - y0) * y_cells)
-        x[i] = _clamp(x0 + dx / x_cells, x_low, flow.high[0])
-        y[i] = _clamp(y0 + dy / y_cells, y_low, flow.high[1])
+        x[i] = clamp(x0 + dx / x_cells, x_low, flow.high[0])
+        y[i] = clamp(y0 + dy / y_cells, y_low, flow.high[1])
 
 
 @compiled
@@ -208,6 +201,6 @@ def carry(position: Array, velocity: Array, step: int, flow: Flow) -> None:
             for i in range(lanes):
                 end = rows[START + axis, i] + rows[OWN + axis, i] + rows[DRIFT + axis, i]
                 # A wall mirrors. Particles stopped on it would share a coordinate for good.
-                ends[i] = _clamp(2 * _clamp(end, low, high) - end, low, high)
+                ends[i] = clamp(2 * clamp(end, low, high) - end, low, high)
         if flow.clearance.size:
             _avoid_land(flow, rows, lanes, position[0, first:], position[1, first:], members)

@@ -18,15 +18,17 @@ Keys = NDArray[np.uint32]
 Code = NDArray[np.uint32]
 Leaders = NDArray[np.uint64]  # for each case, the lane with the best personal best
 
-# The rows of the swarms' state. A rule reads the first eight, then its further inputs.
+# The rows of the particles' state, and the first rows of the values that a swarm shares.
 X, Y, VX, VY, PBEST_X, PBEST_Y, DRIFT_X, DRIFT_Y, PBEST_VALUE = range(9)
-GBEST_X, GBEST_Y, CENTRE_X, CENTRE_Y, SPREAD, FIRST_TEMPORARY = range(8, 14)
+GBEST_X, GBEST_Y, CENTRE_X, CENTRE_Y, SPREAD, SWARM_INPUTS = range(6)
 
-# An instruction is (operation, target row, a, b, c, d). The last four are rows: one operand each
-# up to LOGISTIC, and from there on the vectors (a, b) and (c, d). DRAW has its stream in a.
-CONSTANT, DRAW, ADD, SUB, MUL, LOGISTIC, DOT, CROSS, SIN_ANGLE, COS_ANGLE = range(10)
+# An instruction is (operation, target row, a, b, c, d). For the first four operations, a is a row
+# of the state, a row of the swarms' values, the index of a constant, and a stream of numbers.
+# Up to LOGISTIC each of a and b is an operand's row, and after it (a, b) and (c, d) are vectors.
+LOAD, SHARE, CONSTANT, DRAW, ADD, SUB, MUL, LOGISTIC, DOT, CROSS, SIN_ANGLE, COS_ANGLE = range(12)
 
 BLOCK_LANES = 160  # so that the rows in use stay in the first-level cache
+SPARE_ROWS = 2  # the last rows of a block, for the steps within one instruction
 
 
 @compiled
@@ -46,21 +48,30 @@ def draw(target: Array, keys: Keys, step: int, stream: int) -> None:
 
 
 @compiled
-def _logistic(value: float) -> float:
-    """1 / (1 + exp(−value)) to rounding error, without the call to exp that would stop SIMD."""
-    power = -700.0 if value > 700.0 else -value
-    power = 700.0 if power > 700.0 else power
-    # exp(power) = 2**k × exp(r). Adding 1.5 × 2**52 rounds k, and leaves it in the low bits.
-    shifted = power * 1.4426950408889634 + 6755399441055744.0
-    k = shifted - 6755399441055744.0
-    r = power - k * 0.6931471803691238 - k * 1.9082149292705877e-10
-    exponent = (np.float64(shifted).view(np.int64) + 1023) << 52
-    scale = float(np.int64(exponent).view(np.float64))
-    # exp(r) = (even + odd) / (even − odd) is the Padé approximant of order 6.
-    square = r * r
-    even = 1.0 + square * (5 / 44 + square * (1 / 792 + square * (1 / 665280)))
-    odd = r * (0.5 + square * (1 / 66 + square * (1 / 15840)))
-    return (even - odd) / (even - odd + scale * (even + odd))
+def _logistic(rows: Array, target: int, source: int, lanes: uint64) -> None:
+    """1 / (1 + exp(−value)) to rounding error, without the call to exp that would stop SIMD.
+
+    In one loop, each lane's long chain of steps would leave the processor waiting.
+    """
+    first, second = uint64(len(rows) - 1), uint64(len(rows) - 2)
+    for i in range(lanes):
+        power = -700.0 if rows[source, i] > 700.0 else -rows[source, i]
+        power = 700.0 if power > 700.0 else power
+        # exp(power) = 2**k × exp(r). Adding 1.5 × 2**52 rounds k, and leaves it in the low bits.
+        shifted = power * 1.4426950408889634 + 6755399441055744.0
+        k = shifted - 6755399441055744.0
+        rows[first, i] = power - k * 0.6931471803691238 - k * 1.9082149292705877e-10
+        exponent = (np.float64(shifted).view(np.int64) + 1023) << 52
+        rows[second, i] = np.int64(exponent).view(np.float64)
+    for i in range(lanes):
+        # exp(r) = (even + odd) / (even − odd) is the Padé approximant of order 6.
+        r = rows[first, i]
+        square = r * r
+        even = 1.0 + square * (5 / 44 + square * (1 / 792 + square * (1 / 665280)))
+        odd = r * (0.5 + square * (1 / 66 + square * (1 / 15840)))
+        rows[target, i], rows[first, i] = even - odd, even + odd
+    for i in range(lanes):
+        rows[target, i] /= rows[target, i] + rows[second, i] * rows[first, i]
 
 
 @compiled
@@ -70,61 +81,70 @@ def _per_lengths(product: float, ax: float, ay: float, bx: float, by: float) -> 
 
 
 @compiled
-def _interpret(code: Code, constants: Array, rows: Array, keys: Keys, step: int) -> None:
-    lanes = uint64(keys.size)
-    for line in range(len(code)):
-        operation, target = code[line, 0], code[line, 1]
-        a, b, c, d = code[line, 2], code[line, 3], code[line, 4], code[line, 5]
-        if operation == ADD:
-            for i in range(lanes):
-                rows[target, i] = rows[a, i] + rows[b, i]
-        elif operation == SUB:
-            for i in range(lanes):
-                rows[target, i] = rows[a, i] - rows[b, i]
-        elif operation == MUL:
-            for i in range(lanes):
-                rows[target, i] = rows[a, i] * rows[b, i]
-        elif operation == LOGISTIC:
-            for i in range(lanes):
-                rows[target, i] = _logistic(rows[a, i])
-        elif operation == CONSTANT:
-            _fill(rows, target, uint64(0), lanes, constants[line])
-        elif operation == DRAW:
-            draw(rows[target], keys, step, a)
-        elif operation == DOT:
-            for i in range(lanes):
-                rows[target, i] = rows[a, i] * rows[c, i] + rows[b, i] * rows[d, i]
-        elif operation == CROSS:
-            for i in range(lanes):
-                rows[target, i] = rows[a, i] * rows[d, i] - rows[b, i] * rows[c, i]
-        elif operation == SIN_ANGLE:
-            for i in range(lanes):
-                ax, ay, bx, by = rows[a, i], rows[b, i], rows[c, i], rows[d, i]
-                rows[target, i] = _per_lengths(ax * by - ay * bx, ax, ay, bx, by)
-        else:
-            for i in range(lanes):
-                ax, ay, bx, by = rows[a, i], rows[b, i], rows[c, i], rows[d, i]
-                rows[target, i] = _per_lengths(ax * bx + ay * by, ax, ay, bx, by)
+def _compute(code: Code, line: int, constants: Array, rows: Array, lanes: uint64) -> None:
+    operation, target = code[line, 0], code[line, 1]
+    a, b, c, d = code[line, 2], code[line, 3], code[line, 4], code[line, 5]
+    if operation == ADD:
+        for i in range(lanes):
+            rows[target, i] = rows[a, i] + rows[b, i]
+    elif operation == SUB:
+        for i in range(lanes):
+            rows[target, i] = rows[a, i] - rows[b, i]
+    elif operation == MUL:
+        for i in range(lanes):
+            rows[target, i] = rows[a, i] * rows[b, i]
+    elif operation == LOGISTIC:
+        _logistic(rows, target, a, lanes)
+    elif operation == CONSTANT:
+        constant = constants[a]
+        for i in range(lanes):
+            rows[target, i] = constant
+    elif operation == DOT:
+        for i in range(lanes):
+            rows[target, i] = rows[a, i] * rows[c, i] + rows[b, i] * rows[d, i]
+    elif operation == CROSS:
+        for i in range(lanes):
+            rows[target, i] = rows[a, i] * rows[d, i] - rows[b, i] * rows[c, i]
+    elif operation == SIN_ANGLE:
+        for i in range(lanes):
+            ax, ay, bx, by = rows[a, i], rows[b, i], rows[c, i], rows[d, i]
+            rows[target, i] = _per_lengths(ax * by - ay * bx, ax, ay, bx, by)
+    else:
+        for i in range(lanes):
+            ax, ay, bx, by = rows[a, i], rows[b, i], rows[c, i], rows[d, i]
+            rows[target, i] = _per_lengths(ax * bx + ay * by, ax, ay, bx, by)
 
 
 @compiled
-def _fill(rows: Array, row: int, first: uint64, stop: uint64, value: float) -> None:
-    for i in range(first, stop):
-        rows[row, i] = value
+def _swarm_inputs(
+    state: Array, leaders: Leaders, first: uint64, particles: uint64, shared: Array, centre: bool
+) -> None:
+    """Set the best position, and if asked the centre, of the swarms from lane `first` on."""
+    for case in range(uint64(leaders.size)):
+        shared[GBEST_X, case] = state[PBEST_X, leaders[case]]
+        shared[GBEST_Y, case] = state[PBEST_Y, leaders[case]]
+        if centre:
+            x = y = 0.0
+            for i in range(first + case * particles, first + (case + uint64(1)) * particles):
+                x += state[X, i]
+                y += state[Y, i]
+            shared[CENTRE_X, case], shared[CENTRE_Y, case] = x / particles, y / particles
 
 
 @compiled
-def _fill_centre_and_spread(rows: Array, first: uint64, stop: uint64) -> None:
-    x = y = distance = 0.0
-    for i in range(first, stop):
-        x += rows[X, i]
-        y += rows[Y, i]
-    x, y = x / (stop - first), y / (stop - first)
-    for i in range(first, stop):
-        distance += math.sqrt((rows[X, i] - x) ** 2 + (rows[Y, i] - y) ** 2)
-    _fill(rows, CENTRE_X, first, stop, x)
-    _fill(rows, CENTRE_Y, first, stop, y)
-    _fill(rows, SPREAD, first, stop, distance / (stop - first))
+def _spread(state: Array, cases: uint64, first: uint64, particles: uint64, shared: Array) -> None:
+    """Set each swarm's mean distance from its centre. The swarms go in step, for SIMD roots."""
+    square = uint64(len(shared) - 1)
+    shared[SPREAD] = 0.0
+    for particle in range(first, first + particles):
+        for case in range(cases):
+            dx = state[X, particle + case * particles] - shared[CENTRE_X, case]
+            dy = state[Y, particle + case * particles] - shared[CENTRE_Y, case]
+            shared[square, case] = dx * dx + dy * dy
+        for case in range(cases):
+            shared[SPREAD, case] += math.sqrt(shared[square, case])
+    for case in range(cases):
+        shared[SPREAD, case] /= particles
 
 
 @compiled
@@ -165,31 +185,45 @@ def steer(
     leaders: Leaders,
     keys: Keys,
     step: int,
+    swarm_code: Code,
     code: Code,
     constants: Array,
     result: tuple[int, int],
     row_count: int,
     reads_centre: bool,
-    reads_drift: bool,
+    reads_spread: bool,
 ) -> None:
-    """Replace every lane's velocity by the rule's, which the code leaves in the `result` rows."""
+    """Replace every lane's velocity by the rule's, which `code` leaves in the `result` rows."""
     particles = uint64(keys.size // leaders.size)
     block = max(uint64(1), uint64(BLOCK_LANES) // particles)
-    rows = np.empty((row_count, np.int64(block * particles)))
-    for first_case in range(uint64(0), uint64(leaders.size), block):
-        cases = min(block, uint64(leaders.size) - first_case)
-        first, lanes = first_case * particles, cases * particles
-        for row in range(PBEST_VALUE if reads_drift else DRIFT_X):
-            for i in range(lanes):
-                rows[row, i] = state[row, first + i]
-        for case in range(cases):
-            start, leader = case * particles, leaders[first_case + case]
-            _fill(rows, GBEST_X, start, start + particles, state[PBEST_X, leader])
-            _fill(rows, GBEST_Y, start, start + particles, state[PBEST_Y, leader])
-            if reads_centre:
-                _fill_centre_and_spread(rows, start, start + particles)
-        _interpret(code, constants, rows, keys[first : first + lanes], step)
-        for axis in range(2):
-            source = uint64(result[axis])
-            for i in range(lanes):
-                state[VX + axis, first + i] = rows[source, i]
+    rows = np.empty((row_count + SPARE_ROWS, np.int64(block * particles)))
+    shared = np.empty((SWARM_INPUTS + len(swarm_code) + SPARE_ROWS, BLOCK_LANES))
+    for first_case in range(0, leaders.size, BLOCK_LANES):
+        group = leaders[first_case : first_case + BLOCK_LANES]
+        cases, start = uint64(group.size), uint64(first_case) * particles
+        _swarm_inputs(state, group, start, particles, shared, reads_centre)
+        if reads_spread:
+            _spread(state, cases, start, particles, shared)
+        for line in range(len(swarm_code)):
+            _compute(swarm_code, line, constants, shared, cases)
+        for case in range(uint64(0), cases, block):
+            first, swarms = start + case * particles, min(block, cases - case)
+            lanes = swarms * particles
+            for line in range(len(code)):
+                operation, target, source = code[line, 0], code[line, 1], code[line, 2]
+                if operation == LOAD:
+                    for i in range(lanes):
+                        rows[target, i] = state[source, first + i]
+                elif operation == SHARE:
+                    for swarm in range(swarms):
+                        value = shared[source, case + swarm]
+                        for i in range(particles):
+                            rows[target, swarm * particles + i] = value
+                elif operation == DRAW:
+                    draw(rows[target], keys[first : first + lanes], step, source)
+                else:
+                    _compute(code, line, constants, rows, lanes)
+            for axis in range(2):
+                source = uint32(result[axis])
+                for i in range(lanes):
+                    state[VX + axis, first + i] = rows[source, i]

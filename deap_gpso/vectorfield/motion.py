@@ -6,15 +6,18 @@ end almost every time, and cost more than the rule.
 
 import numpy as np
 from numpy import uint64
+from numpy.typing import NDArray
 
-from deap_gpso.vectorfield.arrays import Array, compiled
+from deap_gpso.vectorfield.arrays import Array, clamp, compiled
+
+Cells = NDArray[np.uint32]
 
 LANES = 128
 
 # The rows of a walk. For each axis: the grid lines left to cross, the distance to the next, the
 # length of the move, and what a crossing adds to the cell's index.
 LEFT, GAP, LENGTH, STRIDE = 0, 2, 4, 6
-CELL, ENTERED, PUSH, WALK_ROWS = 8, 9, 10, 12
+CELL, WALK_ROWS = 8, 9
 
 
 def bordered_cells(u: Array, v: Array) -> Array:
@@ -45,9 +48,8 @@ def _plan(
 
 
 @compiled
-def _cross(walk: Array, lanes: uint64) -> int:
-    """Take every unfinished walk into its next cell, and count them."""
-    walking = 0
+def _cross(walk: Array, lanes: uint64, entered: Cells) -> None:
+    """Take every unfinished walk into its next cell."""
     for i in range(lanes):
         # The times to the next grid lines, cross-multiplied. A tie is a corner, crossed in one go.
         to_x, to_y = walk[GAP, i] * walk[LENGTH + 1, i], walk[GAP + 1, i] * walk[LENGTH, i]
@@ -60,37 +62,34 @@ def _cross(walk: Array, lanes: uint64) -> int:
         walk[GAP + 1, i] += y
         cell = walk[CELL, i] + x * walk[STRIDE, i] + y * walk[STRIDE + 1, i]
         walk[CELL, i] = cell
-        walk[ENTERED, i] = cell if more_x | more_y else 0.0  # cell 0 is on the border
-        walking += more_x | more_y
-    return walking
-
-
-@compiled
-def _collect(walk: Array, row: int, lanes: uint64, values: Array) -> None:
-    for i in range(lanes):
-        cell = uint64(np.int64(walk[row, i]))
-        walk[PUSH, i] += values[cell]
-        walk[PUSH + 1, i] += values[cell + uint64(1)]
+        entered[i] = np.int32(cell if more_x | more_y else 0.0)  # cell 0 is on the border
 
 
 @compiled
 def move(position: Array, velocity: Array, cells: Array, bounds: Array) -> None:
     """Move the (2, lanes) positions by their velocities and the field, in place."""
-    values = cells.ravel()
-    walk = np.empty((WALK_ROWS, LANES))
+    values = cells.ravel().view(np.complex128)  # so that one instruction adds both components
+    walk, entered = np.empty((WALK_ROWS, LANES)), np.empty(LANES, np.uint32)
+    push = np.empty(LANES, np.complex128)
     for first in range(0, position.shape[1], LANES):
         x, y = position[0, first : first + LANES], position[1, first : first + LANES]
         vx, vy = velocity[0, first : first + LANES], velocity[1, first : first + LANES]
         lanes = uint64(x.size)
         for i in range(lanes):
-            walk[CELL, i] = walk[PUSH, i] = walk[PUSH + 1, i] = 0.0
-        _plan(walk, 0, x, vx, bounds[0], cells.shape[1] - 2, 2)
-        _plan(walk, 1, y, vy, bounds[1], cells.shape[0] - 2, 2 * cells.shape[1])
-        _collect(walk, CELL, lanes, values)
-        while _cross(walk, lanes):
-            _collect(walk, ENTERED, lanes, values)
-        for axis, (along, speed) in enumerate(((x, vx), (y, vy))):
-            low, high = bounds[axis, 0], bounds[axis, 1]
+            walk[CELL, i] = 0.0
+        _plan(walk, 0, x, vx, bounds[0], cells.shape[1] - 2, 1)
+        _plan(walk, 1, y, vy, bounds[1], cells.shape[0] - 2, cells.shape[1])
+        crossings = np.int32(0)
+        for i in range(lanes):
+            entered[i] = np.int32(walk[CELL, i])
+            crossings = max(crossings, np.int32(walk[LEFT, i] + walk[LEFT + 1, i]))
+        for i in range(lanes):
+            push[i] = values[entered[i]]
+        for _ in range(crossings):
+            _cross(walk, lanes, entered)
             for i in range(lanes):
-                moved = along[i] + speed[i] + walk[PUSH + axis, i]
-                along[i] = high if moved > high else (moved if moved > low else low)
+                push[i] += values[entered[i]]
+        for i in range(lanes):
+            x[i] = clamp(x[i] + vx[i] + push[i].real, bounds[0, 0], bounds[0, 1])
+        for i in range(lanes):
+            y[i] = clamp(y[i] + vy[i] + push[i].imag, bounds[1, 0], bounds[1, 1])

@@ -146,7 +146,7 @@ class Simulator:
         history = []
         for time in range(self.steps + 1):
             if time:
-                kernel.steer(state, leaders, keys, time - 1, *program)
+                kernel.steer(state, leaders, keys, time - 1, *program.arguments)
                 kernel.limit(state[kernel.VX], state[kernel.VY], self.max_speed)
                 intended = position + velocity if paths or program.reads_drift else None
                 self.field.move(position, velocity, time - 1)
