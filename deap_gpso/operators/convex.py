@@ -59,6 +59,17 @@ def convex_steps(weights: Sequence[float], name: str = "weights") -> Steps:
     return steps
 
 
+def random_steps(weights: Sequence[float], rng: Random) -> Steps:
+    """Return the steps of a combination in which each weight is scaled by a uniform draw."""
+    steps = []
+    total = 0.0
+    for index, weight in enumerate(weights):
+        if drawn := weight * (1 - rng.random()):
+            total += drawn
+            steps.append((index, drawn / total))
+    return steps
+
+
 def combine_individuals(
     parents: Sequence[Individual],
     steps: Steps,

@@ -1,6 +1,5 @@
 """A swarm's settings: their defaults and their checks."""
 
-from collections.abc import Mapping
 from operator import attrgetter
 from typing import Literal, TypeAlias
 
@@ -12,14 +11,16 @@ from deap_gpso.swarm.topology import Topology
 
 SwarmSize: TypeAlias = int | Literal["auto", "all"]
 
+# How the weights that a call leaves out share the rest. Checkpoints hold the result.
+SHARES = {"inertia": 0.25, "memory": 0.4, "sociality": 0.35}
 
 limit_height = gp.staticLimit(attrgetter("height"), HEIGHT)  # for the GP rivals' operators
 
 
-def resolve_weights(defaults: Mapping[str, float], **given: float | None) -> dict[str, float]:
-    """Share out what the given weights leave of 1, in the proportions of the defaults."""
+def resolve_weights(**given: float | None) -> dict[str, float]:
+    """Share out what the given weights leave of 1, in the proportions of `SHARES`."""
     known = {name: float(weight) for name, weight in given.items() if weight is not None}
-    missing = [name for name in defaults if name not in known]
+    missing = [name for name in SHARES if name not in known]
     left = round(1 - sum(known.values()), 12)
     if (
         not all(weight >= 0 for weight in known.values())
@@ -31,9 +32,8 @@ def resolve_weights(defaults: Mapping[str, float], **given: float | None) -> dic
             f"Expected inertia, memory and sociality that are not negative or NaN and sum to 1, "
             f"got {shown}. Give two of them, and the third follows."
         )
-    shares = {name: defaults[name] or 1e-9 for name in missing}  # a lone 0 still takes the rest
-    whole = sum(shares.values())
-    return known | {name: round(max(left, 0) * shares[name] / whole, 12) for name in missing}
+    whole = sum(SHARES[name] for name in missing)
+    return known | {name: round(max(left, 0) * SHARES[name] / whole, 12) for name in missing}
 
 
 def resolve_swarm_size(

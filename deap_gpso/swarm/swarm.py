@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from deap import base, tools
 
 from deap_gpso import checks
-from deap_gpso.operators.convex import convex_steps
+from deap_gpso.operators.convex import convex_steps, random_steps
 from deap_gpso.operators.substitution import undecorated
 from deap_gpso.randomness import python_generator
 from deap_gpso.scoring import is_scored, plain_numbers
@@ -57,10 +57,11 @@ class Swarm:
         population: Trees, or lists of trees. The list is kept holding the bests, the answer first.
         toolbox: Gives `clone`, `mutate`, and a `mate` that takes `weight`.
         guidance: What chooses each particle's guides: "ranked", a `Guidance`, or "auto".
-        inertia: The weight of a particle's position; 0.25 by default.
-        memory: The weight of its own best; 0.4 by default.
-        sociality: The weight of its neighbourhood's best; 0.35 by default. The three sum to 1.
-            Those that you leave out share the rest, in the proportions of their defaults.
+        inertia: The weight of a particle's position.
+        memory: The weight of its own best.
+        sociality: The weight of its neighbourhood's best. By default each move draws the three at
+            random. Giving any fixes them all: they sum to 1, and those that you leave out share
+            the rest as 0.25 : 0.4 : 0.35.
         mutpb: The chance of a mutation, for each particle and move.
         topology: "lattice", "ring", "global", or a list of neighbours for each particle.
         swarm_size: How many members fly at a time, the best first: a number, "all", or "auto"
@@ -124,7 +125,8 @@ class Swarm:
         self.population, self.halloffame, self.key = population, halloffame, key
         name, self.guidance = choose_guidance(guidance, toolbox, population[0], key)
         given = {"inertia": inertia, "memory": memory, "sociality": sociality}
-        weights = resolve_weights(self.guidance.weights, **given)
+        self._random_weights = all(weight is None for weight in given.values())
+        weights = resolve_weights(**(self.guidance.weights if self._random_weights else given))
         self.size = resolve_swarm_size(
             swarm_size, topology, len(population), self.guidance.particles
         )
@@ -154,6 +156,7 @@ class Swarm:
         self.settings = {
             "guidance": name,
             **weights,
+            "random weights": self._random_weights,
             **limits,
             "mutpb": self._mutpb,
             "topology": topology if isinstance(topology, str) else self.guidance.neighbourhoods,
@@ -307,9 +310,8 @@ class Swarm:
             move.limits.follow(guide.genome for pair in guides for guide in pair)
         for particle in particles:  # line 9
             leader, memory = guides[particle]
-            if self.guidance.random_weights:
-                drawn = [weight * (1 - self._rng.random()) for weight in self._weights]
-                move.steps = convex_steps([weight / sum(drawn) for weight in drawn])
+            if self._random_weights:
+                move.steps = random_steps(self._weights, self._rng)
             child, genome = move.combine(self._positions[particle], leader, memory)  # line 10
             if self._rng.random() < self._mutpb:
                 child, genome = move.mutate(child, genome)  # line 11

@@ -4,8 +4,10 @@ import random
 from copy import deepcopy
 from statistics import mean
 
+import numpy as np
 import pytest
 from deap import creator, gp, tools
+from scipy.stats import ks_2samp
 
 import deap_gpso
 from deap_gpso import Swarm
@@ -90,6 +92,31 @@ def test_each_weight_alone_copies_its_own_parent(weight, heights):
     step(swarm, toolbox)
     step(swarm, toolbox, edit=[tree(sines(5)), tree(sines(6))])  # worse than the bests
     assert [moved.height for moved in swarm.generate()] == heights
+
+
+def weights_passed_to_mate(**options):
+    """For each of 2,000 moves, the pull of the memory on what the first crossover made."""
+    toolbox, pulls = script_toolbox(lambda _: (0,)), []
+
+    def mate(first, second, weight):
+        pulls.append(1 - weight if hasattr(second, "crossed") else weight)
+        first.crossed = True
+        return first, second
+
+    toolbox.register("mate", mate)
+    swarm = Swarm(toolbox.population(2000), toolbox, swarm_size="all", **PLAIN, **options)
+    step(swarm, toolbox)
+    swarm.generate()
+    return pulls[1::2]
+
+
+def test_weights_that_are_given_are_the_same_in_every_move():
+    assert weights_passed_to_mate(memory=0.4) == pytest.approx([0.4] * 2000)
+
+
+def test_with_no_weight_given_each_move_scales_each_by_a_uniform_draw():
+    drawn = np.random.default_rng(0).random((20_000, 3)) * (0.01, 0.69, 0.3)
+    assert ks_2samp(weights_passed_to_mate(), drawn[:, 1] / drawn.sum(axis=1)).pvalue > 0.01
 
 
 def test_a_child_over_the_limits_leaves_the_particle_where_it_was():

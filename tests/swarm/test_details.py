@@ -190,10 +190,10 @@ def test_a_few_moves_try_a_tree_beyond_the_soft_limits_and_only_a_gain_stays(ope
     toolbox = script_toolbox(lambda individual: (individual.height,))
     toolbox.register(operator_name, lambda *_, **__: (creator.Minimal(tall),))
     swarm, _ = swarm_of(
-        *[2] * 400, toolbox=toolbox, swarm_size="all", mutpb=operator_name != "mate"
+        *[2] * 2000, toolbox=toolbox, swarm_size="all", mutpb=operator_name != "mate"
     )
     tried = sum(made.height > HEIGHT for made in step(swarm, toolbox))
-    assert tried == pytest.approx(400 * TRY_BEYOND, rel=0.4)
+    assert tried == pytest.approx(2000 * TRY_BEYOND, rel=0.25)
     assert max(position.height for position in swarm.positions) <= HEIGHT
     toolbox.register("evaluate", lambda individual: (-individual.height,))
     step(swarm, toolbox)

@@ -267,7 +267,7 @@ def test_an_objective_that_still_improves_gets_the_particles_in_either_order(ste
             tree.fitness.values = (9 - move, 50 + move)[::step]
         swarm.observe(trees)
     leaders = [leader.wvalues[::step] for _ in range(10) for leader, _ in swarm.guidance.guides()]
-    assert np.mean([error == 90 for error, _ in leaders]) > 0.7
+    assert np.mean([error == 90 for error, _ in leaders]) > 0.6  # an even share is 0.35
 
 
 def test_a_front_larger_than_the_population_keeps_its_ends_and_spreads():

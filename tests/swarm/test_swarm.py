@@ -205,7 +205,7 @@ def test_a_fitness_with_its_own_comparison_is_respected():
     population = toolbox.population(10)
     for individual in population:
         individual.fitness = Upside()
-    before = list(map(len, population))
+    before = sorted(map(len, population), reverse=True)
     deap_gpso.eaGPSO(population, toolbox, 5, verbose=False)
     assert all(map(operator.ge, map(len, population), before))
     assert sum(map(len, population)) > sum(before)

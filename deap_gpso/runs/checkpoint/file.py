@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from deap_gpso.files import write_whole
-from deap_gpso.runs.checkpoint.migration import from_version_1
+from deap_gpso.runs.checkpoint.migration import migrated
 from deap_gpso.runs.checkpoint.values import CheckpointError
 
 FORMAT = "deap_gpso checkpoint"
@@ -37,7 +37,7 @@ def read_document(path: Path) -> Any:
         )
     if sha256(_compact(document["run"])).hexdigest() != document["sha256"]:
         raise CheckpointError("it is damaged: its content does not match its checksum")
-    return from_version_1(document["run"]) if document["version"] == 1 else document["run"]
+    return migrated(document["run"], document["version"])
 
 
 def _compact(data: Any) -> bytes:

@@ -6,8 +6,21 @@ from typing import Any
 from deap_gpso.runs.checkpoint.values import decode_value
 from deap_gpso.swarm.guidance.rescoring import PROBE_EVERY
 
+_WEIGHTS = "inertia", "memory", "sociality"
+_EARLIER_DEFAULTS = (0.25, 0.4, 0.35), (0.03, 0.37, 0.6)
 
-def from_version_1(run: dict[str, Any]) -> dict[str, Any]:
+
+def migrated(run: dict[str, Any], version: int) -> dict[str, Any]:
+    """Return a stored run as today's release reads it."""
+    run = _from_version_1(run) if version == 1 else run
+    settings = run["settings"]
+    # Such a file does not say whether its call gave these weights, so they are not compared.
+    if "random weights" not in settings and tuple(map(settings.get, _WEIGHTS)) in _EARLIER_DEFAULTS:
+        settings = {name: value for name, value in settings.items() if name not in _WEIGHTS}
+    return run | {"settings": settings}
+
+
+def _from_version_1(run: dict[str, Any]) -> dict[str, Any]:
     """Version 1 knew only the ranked guidance, and kept its fields beside the swarm's."""
 
     def points(numbers: list[int]) -> list[Any]:

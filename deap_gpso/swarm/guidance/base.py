@@ -73,8 +73,7 @@ class Guidance(Stateful, ABC):
 
     Attributes:
         particles: The number of particles that `swarm_size="auto"` aims for.
-        weights: The defaults of `inertia`, `memory` and `sociality`.
-        random_weights: Whether each move scales each weight by a uniform draw, as PSO's do.
+        weights: Those of a swarm that is given none. Each move scales each by a uniform draw.
         free_size: The nodes that `max_size="auto"` allows a tree that is no gain.
         restarts: Whether a swarm whose best rank has stalled should start again.
         patient: Whether it waits the longer before that, the longer its last gain took.
@@ -83,8 +82,7 @@ class Guidance(Stateful, ABC):
     """
 
     particles = 30
-    weights: ClassVar[dict[str, float]] = {"inertia": 0.25, "memory": 0.4, "sociality": 0.35}
-    random_weights = False
+    weights: ClassVar[dict[str, float]] = {"inertia": 0.01, "memory": 0.69, "sociality": 0.3}
     free_size = SIZE
     restarts = patient = True
     neighbourhoods: Neighbourhoods

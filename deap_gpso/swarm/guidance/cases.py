@@ -28,7 +28,6 @@ class Cases(Guidance):
 
     particles = 75
     weights: ClassVar = {"inertia": 0.03, "memory": 0.27, "sociality": 0.7}
-    random_weights = True
     free_size = 255  # a tree that passes new cases often has a worse total at first
 
     def __init__(self, *, patient: bool = True) -> None:

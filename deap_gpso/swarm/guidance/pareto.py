@@ -10,11 +10,10 @@ from deap_gpso.swarm.guidance.base import Guidance, Point, distinct
 from deap_gpso.swarm.guidance.targets import reaches_each
 from deap_gpso.trees.geometry import Individual
 
-PUSHING = 0.85  # the most of a move that goes to single objectives
+PUSHING = 0.7  # the most of a move that goes to single objectives
 PATIENCE = 5  # an objective keeps its share until the run is this many times as old as its record
 LEAST_SHARE = 0.05
-FRONT_MEMORY = 0.3  # the chance that a particle which pushes an objective remembers the front
-TOURNAMENT = 3
+TOURNAMENT = 12
 
 
 class Pareto(Guidance):
@@ -32,8 +31,7 @@ class Pareto(Guidance):
         capacity: The most points on the front: the size of the population.
     """
 
-    weights: ClassVar = {"inertia": 0.03, "memory": 0.37, "sociality": 0.6}
-    random_weights = True
+    weights: ClassVar = {"inertia": 0.01, "memory": 0.49, "sociality": 0.5}
     restarts = False
 
     def __init__(self) -> None:
@@ -79,7 +77,7 @@ class Pareto(Guidance):
         return [
             self._push(particle, objective)
             if self.rng.random() < pushing
-            else (self._least_used(TOURNAMENT), self._least_used(TOURNAMENT))
+            else (self._least_used(), self._least_used())
             for particle, objective in enumerate(objectives)
         ]
 
@@ -108,14 +106,11 @@ class Pareto(Guidance):
         """Return the guides of the ranked swarm, as if there were only this objective."""
         bests = self.personal[objective]
         near = (bests[other] for other in reversed(self.neighbourhoods[particle]))
-        leader = max(near, key=lambda point: _value(point, objective))
-        if self.front and self.rng.random() < FRONT_MEMORY:
-            return leader, self._least_used(1)
-        return leader, bests[particle]
+        return max(near, key=lambda point: _value(point, objective)), bests[particle]
 
-    def _least_used(self, entrants: int) -> Point:
+    def _least_used(self) -> Point:
         """Draw from the front by a tournament, which favours the points that joined lately."""
-        drawn = self.rng.choices(range(len(self.front)), k=entrants)
+        drawn = self.rng.choices(range(len(self.front)), k=TOURNAMENT)
         index = min(drawn, key=self.uses.__getitem__)
         self.uses[index] += 1
         return self.front[index]
