@@ -80,7 +80,8 @@ def check_evaluated(evaluated: list[Individual], asked: int) -> None:
             "Hand back all of them, in order."
         )
     for index, individual in enumerate(evaluated):
-        if not (hasattr(individual, "fitness") and is_scored(individual)):
+        fitness = getattr(individual, "fitness", None)
+        if fitness is None or not (fitness.wvalues or is_scored(individual)):
             raise ValueError(
                 f"Expected scored individuals, but number {index} has no fitness. First set: "
                 "tree.fitness.values = toolbox.evaluate(tree)"

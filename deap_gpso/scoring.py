@@ -1,7 +1,8 @@
 """Scoring trees through a toolbox, with errors that lead to the fix."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -13,27 +14,22 @@ from deap_gpso.trees.text import tree_text
 _COMPARISONS = "__lt__", "__le__", "__gt__", "__ge__"
 
 
-class _NamingTheTree:
+def _naming_the_tree(evaluate: Callable[[Individual], Any], individual: Individual) -> Any:
     """Evaluate, and add the tree to any error. Only the worker that fails knows which it was."""
-
-    def __init__(self, evaluate: Callable[[Individual], Any]) -> None:
-        self.evaluate = evaluate
-
-    def __call__(self, individual: Individual) -> Any:
-        try:
-            return self.evaluate(individual)
-        except Exception as error:
-            error.add_note(f"While evaluating the tree {tree_text(individual)}")
-            raise
+    try:
+        return evaluate(individual)
+    except Exception as error:
+        error.add_note(f"While evaluating the tree {tree_text(individual)}")
+        raise
 
 
 def score(individuals: Sequence[Individual], toolbox: base.Toolbox) -> int:
     """Give a fitness to the individuals that lack one, in one `map` call, and count them."""
-    unscored = [individual for individual in individuals if not is_scored(individual)]
-    results = toolbox.map(_NamingTheTree(toolbox.evaluate), unscored)
+    unscored = list(filterfalse(is_scored, individuals))
+    results = toolbox.map(partial(_naming_the_tree, toolbox.evaluate), unscored)
     for individual, values in zip(unscored, results, strict=True):
         try:
-            individual.fitness.values = _as_floats(values)
+            individual.fitness.values = values if len(values) <= 8 else _as_floats(values)
         except (TypeError, AssertionError) as error:
             if is_scored(individual):  # evaluate has marked it as violating a constraint
                 continue
@@ -47,8 +43,6 @@ def score(individuals: Sequence[Individual], toolbox: base.Toolbox) -> int:
 
 def _as_floats(values: Any) -> Any:
     """On many cases, DEAP's setter and each later sum are four times as slow on numpy's numbers."""
-    if len(values) <= 8:
-        return values
     if type(values) is np.ndarray:
         return values.tolist() if values.ndim == 1 else values
     return list(map(float, values)) if isinstance(values[0], np.generic) else values
@@ -82,7 +76,7 @@ def rank(individual: Individual, key: Callable[[Individual], Any] | None = None)
     """Return a value that is larger for better individuals, and () for NaN or a violation."""
     fitness = individual.fitness
     values = fitness.wvalues
-    total = sum(values)  # quicker than a loop over thousands of cases
+    total = values[0] if len(values) == 1 else sum(values)  # quicker than a loop over many cases
     if not values or (total != total and any(value != value for value in values)):
         return ()
     if key is not None:

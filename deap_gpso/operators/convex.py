@@ -105,9 +105,10 @@ def combine_genomes(parents: Sequence[Genome], steps: Steps, core: Core, rng: Ra
         recipient, donor, weight = _draw_roles(child, parents[index], pull, rng)
         draw = core if 0 < weight < 1 else partial(draw_exchange, core)
         child = []
-        for place, tree in enumerate(recipient):
-            subtrees, singles = draw(tree, donor[place], weight, rng)
-            child.append(tree.graft(donor[place], subtrees, singles))
+        for tree in recipient:
+            other = donor[len(child)]
+            subtrees, singles = draw(tree, other, weight, rng)
+            child.append(tree.graft(other, subtrees, singles))
     return child
 
 

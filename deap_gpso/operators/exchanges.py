@@ -29,14 +29,12 @@ def draw_exchange(
 def subtree_swap(first: Layout, second: Layout, weight: float, rng: Random) -> Exchange:
     """Cut each tree at (1 − weight) × its own height (III-A)."""
     draw = rng.random
-    depth1, depth2 = (
-        _cut_depth(first.height, weight, draw()),
-        _cut_depth(second.height, weight, draw()),
-    )
-    cut = first.index_at(depth1, draw()), second.index_at(depth2, draw())
-    if first.nodes[cut[0]].ret is not second.nodes[cut[1]].ret:
-        cut = _typed_cut(first, second, cut, rng)
-    return [cut], ()
+    depth1 = _cut_depth(first.height, weight, draw())
+    depth2 = _cut_depth(second.height, weight, draw())
+    index1, index2 = first.index_at(depth1, draw()), second.index_at(depth2, draw())
+    if first.nodes[index1].ret is not second.nodes[index2].ret:
+        return [_typed_cut(first, second, (index1, index2), rng)], ()
+    return [(index1, index2)], ()
 
 
 def homologous(first: Layout, second: Layout, weight: float, rng: Random) -> Exchange:

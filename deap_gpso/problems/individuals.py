@@ -45,7 +45,9 @@ class MaxTree(gp.PrimitiveTree):
     def __deepcopy__(self, memo: Any) -> Any:
         if len(self.__dict__) > 1:
             return super().__deepcopy__(memo)
-        twin = type(self)(self)
+        twin = list.__new__(type(self))  # a swarm clones once for each evaluation
+        twin += self
+        twin.fitness = object.__new__(self.fitness_class)
         twin.fitness.wvalues = self.fitness.wvalues
         return twin
 
@@ -79,8 +81,11 @@ class TreeList(list[gp.PrimitiveTree]):
         self.fitness = WeightedFitness(weights)
 
 
+_OWN_TREES = MaxTree, WeightedTree
+
+
 def clone(individual: Individual) -> Individual:
     """Copy as `copy.deepcopy` does, without its bookkeeping where none is needed."""
-    if isinstance(individual, MaxTree | WeightedTree):
+    if isinstance(individual, _OWN_TREES):
         return individual.__deepcopy__({})
     return deepcopy(individual)

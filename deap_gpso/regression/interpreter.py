@@ -16,6 +16,7 @@ from deap_gpso.trees.geometry import Node, is_whole, replace_nodes
 
 _OPCODES = {id(entry.function): opcode for opcode, entry in BY_OPCODE.items()}
 _pack_node = struct.Struct("dd").pack
+_pack_constant = struct.Struct("8xd").pack  # the opcode of a constant is 0
 
 
 class Interpreter:
@@ -37,9 +38,9 @@ class Interpreter:
         """Return the tree as a program for the kernels, or None if they lack one of its nodes."""
         if self._context != self.pset.context:
             self._read_pset()
-        packed, constant = self._packed_nodes.get, float(CONSTANT)
+        packed = self._packed_nodes.get
         try:
-            nodes = [packed(node.name) or _pack_node(constant, node.value) for node in tree]
+            nodes = [packed(node.name) or _pack_constant(node.value) for node in tree]
         except (AttributeError, struct.error):  # an unknown function; a terminal that is no number
             return None
         return np.ndarray((len(nodes), 2), float, bytearray().join(nodes))

@@ -1,8 +1,9 @@
 """The geometric particle swarm over trees, driven by `generate` and `update`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any
 
 from deap import base, tools
 
@@ -27,7 +28,8 @@ from deap_gpso.trees.identity import fingerprint, holds
 from deap_gpso.trees.layout import Genome, genome_of
 
 
-class Trial(NamedTuple):
+@dataclass(slots=True)
+class Trial:
     """A tree that waits for its score: a particle's next position, or a best to score again."""
 
     individual: Individual
@@ -225,9 +227,8 @@ class Swarm:
         trials, points = self._waiting[: self._asked], []
         plain_numbers(evaluated)
         rank = self.guidance.rank
-        for (_, genome, _), individual in zip(trials, evaluated, strict=True):
-            if not holds(individual, genome):
-                genome = genome_of(individual)
+        for trial, individual in zip(trials, evaluated, strict=True):
+            genome = trial.genome if holds(individual, trial.genome) else genome_of(individual)
             points.append(Point(individual, genome, rank(individual)))
         self._waiting, self._asked = self._waiting[self._asked :], 0
         self.evaluations += len(points)
@@ -264,7 +265,7 @@ class Swarm:
             "slots": self._slots,
             "reach": self._move.limits.reach,
             "positions": list(self._positions),
-            "waiting": [(Point(*trial[:2], rank=()), trial.origin) for trial in self._waiting],
+            "waiting": [(Point(t.individual, t.genome, ()), t.origin) for t in self._waiting],
             "seen": self._move.seen.state(),
             "guidance": self.rescoring.state(),
         }
@@ -304,7 +305,7 @@ class Swarm:
 
     def _move_particles(self, particles: Sequence[int]) -> list[Trial]:
         """Algorithm 2 of Togelius et al. The guidance keeps the bests of its lines 6 and 7."""
-        move, trials = self._move, []
+        move, trials, draw = self._move, [], self._rng.random
         guides = self.guidance.guides()  # lines 5 to 8: all particles move from the same bests
         if move.limits.is_soft:
             move.limits.follow(guide.genome for pair in guides for guide in pair)
@@ -313,7 +314,7 @@ class Swarm:
             if self._random_weights:
                 move.steps = random_steps(self._weights, self._rng)
             child, genome = move.combine(self._positions[particle], leader, memory)  # line 10
-            if self._rng.random() < self._mutpb:
+            if draw() < self._mutpb:
                 child, genome = move.mutate(child, genome)  # line 11
             if self._unique:
                 child, genome = move.make_new(child, genome)

@@ -1,7 +1,6 @@
 """A tree with its depths kept beside it, so that cutting and grafting need no rescan."""
 
 import re
-import sys
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from math import floor
@@ -42,16 +41,14 @@ class Layout:
         """Return the node that lies `fraction` (below 1) of the way along those at `depth`."""
         levels, level = self.levels, chr(depth)
         if skipped := floor(fraction * levels.count(level)):
-            levels = levels.replace(level, chr(depth + 1), skipped)
+            return levels.replace(level, "\0", skipped).index(level)  # the root is alone at 0
         return levels.index(level)
 
     def end(self, index: int) -> int:
         """Return the index just past the subtree at `index`."""
         levels = self.levels
-        if levels[index + 1 : index + 2] <= levels[index]:  # a leaf, as most cuts are
-            return index + 1
-        found = _no_deeper_than(levels[index])(levels, index + 1)
-        return found.start() if found else len(levels)
+        end: int = _subtree(levels[index])(levels, index + 1).end()
+        return end
 
     def graft(self, donor: "Layout", subtrees: Pairs, singles: Pairs = ()) -> "Layout":
         """Return this tree with parts of `donor` put in.
@@ -61,7 +58,8 @@ class Layout:
             subtrees: Pairs (own index, donor's index) of subtrees to replace, in prefix order.
             singles: Pairs of single nodes of equal arity to replace.
         """
-        nodes, levels, height = self.nodes.copy(), self.levels, self.height
+        nodes = self.nodes.copy()
+        levels, height = self.levels, self.height
         for own, other in singles:
             nodes[own] = donor.nodes[other]
         if len(subtrees) > 1:
@@ -71,8 +69,10 @@ class Layout:
             shift = ord(levels[own]) - ord(donor.levels[other])
             nodes[own:stop] = donor.nodes[other:end]
             branch = donor.levels[other:end]
-            if shift:
-                branch = branch.translate(range(shift, sys.maxunicode))
+            if end == other + 1:  # a leaf, as many are
+                branch = levels[own]
+            elif shift:
+                branch = branch.translate(_shifted(shift, donor.height))
             levels = f"{levels[:own]}{branch}{levels[stop:]}"
             if donor.height + shift > height:
                 height = donor.height + shift
@@ -116,8 +116,15 @@ def set_genome(individual: Individual, genome: Genome) -> None:
 
 
 @lru_cache(maxsize=1024)
-def _no_deeper_than(level: str) -> Callable[[str, int], Any]:
-    return re.compile(rf"[\x00-\U{ord(level):08x}]").search
+def _subtree(level: str) -> Callable[[str, int], Any]:
+    return re.compile(rf"[^\x00-\U{ord(level):08x}]*").match
+
+
+@lru_cache(maxsize=1024)
+def _shifted(shift: int, height: int) -> Sequence[Any]:
+    """Return the table that moves levels up to `height` by `shift`. Text is the quicker kind."""
+    levels = range(shift, shift + height + 1)
+    return levels if height > 255 else "".join(chr(max(level, 0)) for level in levels)
 
 
 def _greatest_depth(levels: str, bound: int) -> int:

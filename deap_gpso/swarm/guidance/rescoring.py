@@ -136,7 +136,7 @@ class Rescoring(Stateful):
         """Return what takes new positions. They wait until the bests have met their task."""
         if self.due:
             return lambda particle, point: self.held.append((particle, point))
-        return self.inner.observe
+        return self.inner.observer()
 
     def reobserve(self, pairs: Pairs) -> None:
         """Take the fresh scores of the points that were asked for."""

@@ -62,6 +62,10 @@ class Restarts(Stateful):
         if point.rank > self._top:
             self._top, self.last_gain = point.rank, self.age
 
+    def observer(self) -> Callable[[int, Point], None]:
+        """Return `observe`, or the guidance's own where there is nothing to note."""
+        return self.observe if self._enabled or self._prefer_small else self.inner.observe
+
     def bests(self) -> list[Point]:
         """Return the points that can guide now."""
         return self.inner.bests()
