@@ -73,6 +73,8 @@ def _task(args: argparse.Namespace) -> Task:
     task = given(args, "objective", "particles", "steps", "max_speed")
     start = args.start or ("warm" if args.method == "gpso" else "edda")
     options = given(args, "optima", "runs", "seed", "drift")
+    if start == "warm" and not given(args, "optima", "runs") and not _shared_starts(args):
+        options["optima"] = "picked"
     problem = RuleProblem(field, warm_start=start == "warm", **task, **options)
     if args.plot:
         check_kept_moves(task.get("particles", DEFAULT_PARTICLES), task.get("steps", DEFAULT_STEPS))
@@ -136,6 +138,12 @@ def _method(args: argparse.Namespace, problem: RuleProblem, start: str, hall: An
         start="edda" if start == "edda" else "ramped",
         **given(args, "population"),
     )
+
+
+def _shared_starts(args: argparse.Namespace) -> bool:
+    """Tell whether the checkpoint's run trained on the paper's few starts, as 0.1.0's did."""
+    stored = stored_settings(args.checkpoint) if args.checkpoint else {}
+    return bool(stored) and "the problem's picked flights" not in stored
 
 
 def _check_stored_push(path: Path) -> None:

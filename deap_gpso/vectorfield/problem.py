@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from deap import base, gp
@@ -49,16 +49,16 @@ class RuleProblem(Problem):
     A rule's fitness is the mean error with which its swarms end. All rules meet the same starts and
     random numbers, so the fitness is repeatable.
 
-    Where the field drifts and neither `optima` nor `runs` is given, the 128 training flights (256
-    for fewer than 10 particles) are picked from 64 times as many, the hard ones most often, and
-    weighted so that the mean stays fair.
+    Where the field drifts and neither `optima` nor `runs` is given, or with `optima="picked"`, the
+    128 training flights (256 for fewer than 10 particles) are picked from 64 times as many, the
+    hard ones most often, and weighted so that the mean stays fair.
 
     Args:
         field: The field, whose bounds are the search space.
         objective: "sphere", "rosenbrock", "ackley", or a function from an (n, 2) array of offsets
             from the optimum to n values, which is lowest at the offset (0, 0).
-        optima: The optima as (x, y) points, or how many to draw from the middle 80% of each side;
-            32 unless flights are picked.
+        optima: The optima as (x, y) points, how many to draw from the middle 80% of each side, or
+            "picked". By default they are picked where the field drifts, and otherwise 32.
         runs: Flights for each optimum, as in `simulate`; 4 unless flights are picked.
         particles: The starting positions, or how many to draw for each flight.
         steps: Moves that each particle makes.
@@ -89,7 +89,7 @@ class RuleProblem(Problem):
         field: VectorField,
         *,
         objective: str | Objective = "sphere",
-        optima: int | ArrayLike | None = None,
+        optima: int | ArrayLike | Literal["picked"] | None = None,
         runs: int | None = None,
         particles: int | ArrayLike = DEFAULT_PARTICLES,
         steps: int = DEFAULT_STEPS,
@@ -98,6 +98,10 @@ class RuleProblem(Problem):
         warm_start: bool = True,
         drift: bool | None = None,
     ) -> None:
+        picked = isinstance(optima, str) and optima == "picked"
+        if picked and runs is not None:
+            raise ValueError("Picked flights each have their own optimum, so leave out runs.")
+        optima = None if picked else optima
         cases = OPTIMA if optima is None else optima, RUNS if runs is None else runs
         simulator = Simulator.checked(field, objective, *cases, particles, steps, max_speed, seed)
         self._swarm_size = simulator.cases.keys.shape[2]
@@ -114,12 +118,13 @@ class RuleProblem(Problem):
         check_minimum(self.target, offsets, self._probed)
 
         self._drifts = field.push == "drift"
+        self._own_starts = self._drifts or picked
         self._picks = optima is None and runs is None
         self._fixed_optima = simulator.cases.optima if np.ndim(cases[0]) else None
         self._particles, self._seed, self._warm_start = particles, int(seed), warm_start
         self._simulator = simulator
         self._weights = np.ones(len(simulator.cases.optima))
-        if self._picks and self._drifts:
+        if self._picks and self._own_starts:
             flights = FLIGHTS * (2 if self._swarm_size < SMALL_SWARM else 1)
             self._simulator, self._weights = screened(
                 simulator, particles, flights, POOL_FACTOR * flights, self._seed
@@ -219,17 +224,19 @@ class RuleProblem(Problem):
         """
         toolbox = super().toolbox()
         toolbox.register("compile", self.compile)
-        warm = variation.extended_or_random_rule if self._drifts else variation.pso_or_random_rule
+        # With the paper's few starts, a richer search only fits those starts.
+        rich = self._own_starts
+        warm = variation.extended_or_random_rule if rich else variation.pso_or_random_rule
         start = warm if self._warm_start else variation.random_rule
         self._register_population(toolbox, start, pset=self.pset)
-        if self._drifts:
+        if rich:
             toolbox.register("mutate", variation.nudge_or_blend, pset=self.pset)
         return self.with_cases(toolbox) if cases else toolbox
 
     def settings(self) -> dict[str, Any]:
         """Return all that decides a score, and how a search starts."""
         simulator, field = self._simulator, self.field
-        own = slice(None) if self._drifts else 0  # otherwise all optima share their starts
+        own = slice(None) if self._own_starts else 0
         settings = {
             "field": [digest(field.u), digest(field.v)],
             "bounds": [list(edges) for edges in field.bounds],
@@ -247,6 +254,8 @@ class RuleProblem(Problem):
         feels_drift = language.DRIFT in self.pset.arguments
         if self._drifts or feels_drift:
             settings |= {"push": field.push, "times": digest(field.times), "drift": feels_drift}
+        if self._own_starts and not self._drifts:
+            settings["picked flights"] = True
         return settings
 
     @cached_property

@@ -7,11 +7,12 @@ from suite import SUITE, ExampleGP
 
 from deap_gpso.experiments import GPSO, ElitistGP, run_study, table
 
-SEEDS = range(1000, 1020)  # tuning used smaller ones
+SEEDS = range(2000, 2020)  # tuning used smaller ones
 METHODS = {
     "swarm": GPSO(),
     "elitist GP": ElitistGP(),
     "eaSimple": ExampleGP(),
+    "fixed weights": GPSO(options={"inertia": 0.25}),
     "all fly": GPSO(options={"swarm_size": "all"}),
     "no unique": GPSO(options={"unique": False}),
     "no restart": GPSO(options={"restart": False}),

@@ -1,4 +1,4 @@
-"""Guidance by cases against lexicase GP, and by objectives against NSGA-II. Resumable."""
+"""The guidances against lexicase GP, elitist GP and NSGA-II. Resumable."""
 
 import argparse
 import random
@@ -13,53 +13,69 @@ from guidance_problems import FRONTS, PROGRAMS, REGRESSIONS, Program, Script
 from suite import SYMBREG
 
 from deap_gpso import eaGPSO
-from deap_gpso.experiments import GPSO, NSGA2, LexicaseGP, compare, curves, run_study, summarize
+from deap_gpso.experiments import (
+    GPSO,
+    NSGA2,
+    ElitistGP,
+    LexicaseGP,
+    compare,
+    curves,
+    run_study,
+    summarize,
+)
 from deap_gpso.problems import SantaFeAnt, Sextic
 
-SEEDS = range(100, 120)
-FIRST_LOOK = 10_000
+SEEDS, SUCCESS_SEEDS = range(300, 320), range(400, 450)
+SHORT, LONG = 10_000, 50_000
 
 
-def study(args, problems, methods, seeds=SEEDS):
+def study(args, problems, methods, evaluations, seeds=SEEDS):
     chosen = {name: make for name, make in problems.items() if name.startswith(tuple(args.only))}
-    out = args.out / f"{args.part}-{args.evaluations}.jsonl"
-    options = {"evaluations": args.evaluations, "seeds": seeds, "out": out, "jobs": args.jobs}
+    out = args.out / f"{args.part}-{evaluations}.jsonl"
+    options = {"evaluations": evaluations, "seeds": seeds, "out": out, "jobs": args.jobs}
     return run_study(chosen, methods, **options) if chosen else None
 
 
 def report(title, results):
     """Print the medians, and the tests of the swarm against each other method."""
-    medians = results.groupby(["problem", "method"])["fitness"].median().unstack()
-    tests = compare(results, reference="swarm").set_index("problem")
-    table = medians.join(tests[["effect", "p_adjusted", "better"]])
-    print(f"\n{title}\n{table.to_string(float_format='{:.4g}'.format)}")
+    groups = results.groupby(["problem", "method"], sort=False)
+    print(f"\n{title}\n{groups[['fitness', 'size']].median().join(groups['solved'].sum())}")
+    print(compare(results, reference="swarm").to_string(float_format="{:.3g}".format))
 
 
 def cases(args):
-    parts = []
+    long, short = [], []
     for problems in (PROGRAMS, REGRESSIONS):
-        rival = LexicaseGP(select=partial(lexicase, epsilon=problems is REGRESSIONS))
-        methods = {"swarm": GPSO(cases=True), "lexicase GP": rival}
-        parts.append(study(args, problems, methods))
-    results = pd.concat(parts, ignore_index=True)
-    if args.evaluations > FIRST_LOOK:  # a longer run begins as a shorter one does
-        early = curves(results.assign(budget=FIRST_LOOK), points=1)["fitness"]
-        report(f"Error at {FIRST_LOOK:,} evaluations", results.assign(fitness=early))
-    # A solved run counts as better the sooner it was solved.
+        rival = partial(LexicaseGP, select=partial(lexicase, epsilon=problems is REGRESSIONS))
+        methods = {"swarm": GPSO(cases=True), "lexicase GP": rival()}
+        long.append(study(args, problems, methods, LONG))
+        short.append(study(args, problems, {"lexicase GP, 100": rival(population=100)}, SHORT))
+    results = pd.concat(long, ignore_index=True)
     solved = results["solved"].astype(bool)
+    early = results.assign(  # a longer run begins as a shorter one does
+        fitness=curves(results.assign(budget=SHORT), points=1)["fitness"],
+        solved=solved & (results["evaluations"] <= SHORT),
+        size=np.nan,
+    )
+    report(f"Error at {SHORT:,} evaluations", pd.concat([early, *short], ignore_index=True))
+    report(f"Error at {LONG:,} evaluations", results)
     sooner = results["fitness"].mask(solved, -1 / results["evaluations"])
-    report(f"Error at {args.evaluations:,} evaluations", results)
     report("The same, with solved runs in order of their speed", results.assign(fitness=sooner))
-    print(summarize(results)[["problem", "method", "success", "size", "evaluations"]].to_string())
+
+
+def totals(args):
+    methods = {"swarm": GPSO(cases=False), "elitist GP": ElitistGP()}
+    report(f"Error at {SHORT:,} evaluations", study(args, PROGRAMS | REGRESSIONS, methods, SHORT))
 
 
 def objectives(args):
-    results = study(args, FRONTS, {"swarm": GPSO(), "NSGA-II": NSGA2()})
-    report(f"Hypervolume at {args.evaluations:,} evaluations", results)
+    results = study(args, FRONTS, {"swarm": GPSO(), "NSGA-II": NSGA2()}, SHORT)
+    report(f"Hypervolume at {SHORT:,} evaluations", results)
 
 
 def built_in(args):
-    results = study(args, {"sextic": Sextic, "ant": SantaFeAnt}, {"swarm": GPSO()}, range(200, 220))
+    methods = {"by the total": GPSO(cases=False), "by cases": GPSO(cases=True)}
+    results = study(args, {"sextic": Sextic, "ant": SantaFeAnt}, methods, LONG, SUCCESS_SEEDS)
     print(summarize(results).to_string())
 
 
@@ -85,11 +101,11 @@ def _timed_errors(problem, seconds, individual):
 
 
 def main():
-    parts = {"cases": cases, "objectives": objectives, "built-in": built_in, "overhead": overhead}
+    parts = {"cases": cases, "totals": totals, "objectives": objectives}
+    parts |= {"built-in": built_in, "overhead": overhead}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--out", type=Path, default=Path("results/guidance"))
-    parser.add_argument("--evaluations", type=int, default=50_000)
     parser.add_argument("--only", nargs="+", default=[""], help="the names of problems")
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()

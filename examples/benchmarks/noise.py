@@ -16,7 +16,7 @@ from deap_gpso.experiments import ElitistGP
 from deap_gpso.experiments.meter import Meter
 
 EVALUATIONS = 10_000
-TUNING_SEEDS, SEEDS = range(5), range(1000, 1020)
+TUNING_SEEDS, SEEDS = range(5), range(2000, 2040)
 GP_SETTINGS = [(30, 3), (100, 3), (100, 7), (200, 7)]  # survivors, tournament
 
 

@@ -18,7 +18,7 @@ import pandas as pd
 
 from deap_gpso import cli
 
-SEEDS = range(201, 206)
+SEEDS = range(301, 306)
 NAMED = ("cross", "rotation", "sheared", "wave", "tornado")
 
 

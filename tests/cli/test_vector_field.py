@@ -48,6 +48,17 @@ def test_the_report_sets_both_rivals_beside_the_rule(run):
         assert result[f"{prefix}within_radius"] == (squares <= 9).mean()
 
 
+def test_by_default_each_training_flight_has_its_own_start_also_on_resuming(tmp_path, capsys):
+    command = "run vector-field --steps 4 --particles 3 --population 6 --json --checkpoint".split()
+    problem = RuleProblem(VectorField.named("tornado"), optima="picked", steps=4, particles=3)
+    starts = problem.fly(problem.standard_rule(), paths=True).paths.positions[:, 0, 0, 0]
+    assert len(np.unique(starts, axis=0)) == 256
+    for evaluations in ("18", "30"):
+        assert main([*command, str(tmp_path / "run.json"), "--evaluations", evaluations]) == 0
+        result = json.loads(capsys.readouterr().out)
+        assert (result["fitness"],) == problem.evaluate(parse_tree(result["best"], problem.pset))
+
+
 def test_an_export_that_cannot_be_written_is_refused_before_the_search(tmp_path, monkeypatch):
     monkeypatch.setattr(RuleProblem, "evaluate", lambda *_: pytest.fail("It searched."))
     (tmp_path / "file").touch()

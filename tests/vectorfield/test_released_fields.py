@@ -51,3 +51,15 @@ def test_a_version_1_checkpoint_resumes(name, field, fitness, tmp_path, monkeypa
     assert str(fitness) in Path("run.json").read_text()
     assert main([*command, *field]) == 0
     assert json.loads(capsys.readouterr().out)["evaluations"] == 60
+
+
+def test_a_version_1_checkpoint_of_the_default_flights_goes_on_with_them(tmp_path, capsys):
+    path = shutil.copy(Path(__file__).with_name("checkpoint-v1-default.json"), tmp_path)
+    command = "run vector-field --steps 4 --particles 3 --population 6 --evaluations 30 --json"
+    assert main([*command.split(), "--checkpoint", path]) == 0
+    problem = RuleProblem(VectorField.named("tornado"), steps=4, particles=3)
+    printed = capsys.readouterr()
+    assert "after 3 generation(s)" in printed.err
+    assert (json.loads(printed.out)["standard_fitness"],) == problem.evaluate(
+        problem.standard_rule()
+    )

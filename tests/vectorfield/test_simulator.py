@@ -47,10 +47,10 @@ def plain_push(field, x, v):
 def test_the_kernel_equals_a_plain_simulator_on_random_rules(random_rules, uneven_field):
     """Each step starts from the kernel's state, since swarms amplify rounding errors."""
     for seed, rule in enumerate(random_rules):
-        # 54 cases of 5 particles fill more than one block; the last case is in a partial one.
-        options = {"optima": 27, "runs": 2, "particles": 5, "steps": 4, "max_speed": 1.5}
+        # 166 cases fill more than one block of swarms, and the last is in a partial one.
+        options = {"optima": 83, "runs": 2, "particles": 5, "steps": 4, "max_speed": 1.5}
         flight = simulate(uneven_field, rule, seed=seed, paths=True, **options)
-        optimum, run = [(0, 0), (26, 1)][seed % 2]
+        optimum, run = [(0, 0), (82, 1)][seed % 2]
         x, v = flight.paths.positions[optimum, run], flight.paths.velocities[optimum, run]
         errors = ((x - flight.optima[optimum]) ** 2).sum(axis=-1)
         for time, i in itertools.product(range(4), range(5)):
