@@ -21,6 +21,7 @@ _LINES = {
     "map": 'toolbox.register("map", map)',
     "individual": 'toolbox.register("individual", tools.initIterate, creator.Individual, '
     "toolbox.expr)",
+    "population": 'toolbox.register("population", tools.initRepeat, list, toolbox.individual)',
 }
 _MISFIT = re.compile("unexpected keyword argument|positional argument|keyword-only argument")
 

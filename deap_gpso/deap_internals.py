@@ -26,6 +26,11 @@ def is_symbolic(terminal: Any) -> bool:
     return terminal.conv_fct is str
 
 
+def add_node(pset: Any, node: Any) -> None:
+    """Put a ready primitive or terminal into a set, under every type that it fits."""
+    pset._add(node)
+
+
 def class_recipe(value: Any) -> tuple[Callable[..., type], tuple[Any, ...]] | None:
     """Return how to make again a class that DEAP made at run time, if `value` is one."""
     if isinstance(value, EphemeralClass):

@@ -13,7 +13,7 @@ from typing import Any
 
 from deap import algorithms, base, gp, tools
 
-from deap_gpso.checks import check_count
+from deap_gpso.checks import check_count, require
 from deap_gpso.operators.semantic import (
     DEFAULT_STEP,
     Expr,
@@ -77,12 +77,7 @@ def initEDDA(
     check_count("n", n, 1)
     check_count("deme_size", deme_size, 2)
     check_count("ngen", ngen, 0)
-    for name in ("population", "evaluate"):
-        if not hasattr(toolbox, name):
-            raise ValueError(
-                f"initEDDA needs toolbox.{name}, which is missing. "
-                f'Add toolbox.register("{name}", ...).'
-            )
+    require(toolbox, "population", "evaluate")
     evaluation_map = toolbox.map if deme_map is None else map
     evolve = _DemeEvolution(toolbox.evaluate, toolbox.clone, evaluation_map, expr, ops, step, ngen)
     semantic_demes = round(gsgp_share * n)

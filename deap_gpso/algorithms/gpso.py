@@ -75,13 +75,15 @@ def eaGPSO(
         raise TypeError("Nothing would end this run. Pass ngen, max_evaluations or max_time.")
     checks.check_callable(callback=callback)
     file = Checkpoint(checkpoint) if isinstance(checkpoint, str | PathLike) else checkpoint
-    if file and options.get("guidance", "auto") == "auto" and file.was_ranked:
+    checks.check_population(population)
+    has_choice = len(population[0].fitness.weights) > 1
+    if file and has_choice and options.get("guidance", "auto") == "auto" and file.was_ranked:
         options["guidance"] = "ranked"
     swarm = Swarm(population, toolbox, halloffame=halloffame, **options)
     checks.require(toolbox, "evaluate", "map")
     budget = Budget(swarm, ngen, max_evaluations, max_time, target)
     log = Log(stats, verbose)
-    if verbose and len(population[0].fitness.weights) > 1:
+    if verbose and has_choice:
         print(f"guidance: {swarm.settings['guidance']}")
 
     watched = callback is not None

@@ -14,7 +14,7 @@ from deap import base
 from deap_gpso.checks import check_count, check_population, require
 from deap_gpso.randomness import random_state_kept, seed_generators
 from deap_gpso.scoring import plain_numbers, score
-from deap_gpso.trees.geometry import Individual, slot_types, subtree_ends
+from deap_gpso.trees.geometry import Individual, children, slot_types, subtree_ends
 from deap_gpso.trees.identity import holds, node_label
 from deap_gpso.trees.layout import Genome, Layout, genome_of, set_genome
 
@@ -255,13 +255,6 @@ def _shrink(genome: Genome, accepts: Callable[[Genome], bool]) -> Iterator[Genom
         kind = kind + 1 if genome is before or not kind else 0
 
 
-def _children(ends: list[int], index: int) -> Iterator[int]:
-    child = index + 1
-    while child < ends[index]:
-        yield child
-        child = ends[child]
-
-
 def _descendants(ends: list[int], index: int) -> Iterable[int]:
     return range(index + 1, ends[index])
 
@@ -271,4 +264,4 @@ def _leaves(ends: list[int], _index: int) -> Iterable[int]:
 
 
 _Sources: TypeAlias = Callable[[list[int], int], Iterable[int]]
-_SOURCES: list[_Sources] = [_children, _descendants, _leaves]
+_SOURCES: list[_Sources] = [children, _descendants, _leaves]

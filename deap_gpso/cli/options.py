@@ -35,7 +35,7 @@ _SWARM_OPTIONS: dict[str, dict[str, Any]] = {
     "max_size": {"type": at_least(1, "auto"), "help": "most nodes in a new tree"},
     "unique": {**_SWITCH, "help": "mutate a tree that was seen before until it is new"},
     "restart": {**_SWITCH, "help": "start afresh when the swarm stalls"},
-    "rescore": {**_SWITCH, "help": "check a long-standing leader's score for noise"},
+    "rescore": {**_SWITCH, "help": "score the answer again, to notice noise"},
     "target": {"type": float, "help": "stop at this fitness"},
     "max_time": {"type": float, "metavar": "SECONDS", "help": "stop after this long"},
     "checkpoint": {"type": Path, "metavar": "FILE", "help": "save here; resume if it exists"},

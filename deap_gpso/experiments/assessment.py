@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from operator import ge
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -103,15 +102,6 @@ def assess(answers: list[Individual], meter: Meter) -> Row:
     return _measure_columns(scorer, history) | row
 
 
-def non_dominated(points: list[tuple[float, ...]]) -> list[int]:
-    """Return the indices of the best distinct points, larger being better, in descending order."""
-    kept: list[int] = []
-    for index in sorted(range(len(points)), key=lambda i: points[i], reverse=True):
-        if points[index] and not any(all(map(ge, points[i], points[index])) for i in kept):
-            kept.append(index)
-    return kept
-
-
 def _spread(milestones: list[Milestone], most: int) -> list[Milestone]:
     places = np.linspace(0, len(milestones) - 1, min(most, len(milestones)))
     return [milestones[round(place)] for place in places]
@@ -162,7 +152,7 @@ def _own_names(measures: Mapping[str, Any]) -> Row:
 def _front(scorer: Scorer, answers: list[Individual], joined: list[Milestone], noisy: bool) -> Row:
     criterion, reference = scorer.criterion, scorer.problem.reference
     values = [scorer.mean(tree, REPEATS if noisy else 1) for tree in answers]
-    front = non_dominated([criterion.rank(point) for point in values])
+    front = criterion.front(values)
     return {
         "solved": None,
         "weights": list(criterion.weights),

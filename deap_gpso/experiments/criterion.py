@@ -1,13 +1,18 @@
 """What a problem's fitness values mean, and so which of two answers is better."""
 
 import math
+from collections.abc import Sequence
 from copy import deepcopy
+from itertools import compress
 from operator import mul
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from deap_gpso.problems.base import Problem
 from deap_gpso.randomness import random_state_kept
 from deap_gpso.swarm.guidance.choice import choose_guidance
+from deap_gpso.swarm.guidance.pareto import non_dominated
 from deap_gpso.trees.geometry import Individual, replace_nodes, trees_of
 
 Values: TypeAlias = tuple[float, ...] | list[float]
@@ -53,6 +58,12 @@ class Criterion:
         if self.kind == "cases":
             key = (sum(key),)
         return () if any(map(math.isnan, key)) else key
+
+    def front(self, points: Sequence[Values]) -> list[int]:
+        """Return the indices of the distinct points that no other dominates, by falling rank."""
+        ranks = {index: rank for index, point in enumerate(points) if (rank := self.rank(point))}
+        leads = non_dominated(np.array(list(ranks.values()))) if ranks else []
+        return sorted(compress(ranks, leads), key=ranks.__getitem__, reverse=True)
 
     def reaches(self, fitness: float, target: float) -> bool:
         """Tell whether a fitness is at least as good as `target`."""

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from deap import base, gp
 
-from deap_gpso.experiments.assessment import COLUMNS, Row, assess, non_dominated
+from deap_gpso.experiments.assessment import COLUMNS, Row, assess
 from deap_gpso.experiments.meter import Meter, RunOver
 from deap_gpso.experiments.methods import Method
 from deap_gpso.experiments.settings import resolve_settings, signature
@@ -62,7 +62,7 @@ def run_method(method: Method, meter: Meter) -> list[Individual]:
     if isinstance(returned, list):
         scored = [tree for tree in returned if hasattr(tree, "fitness") and tree.fitness.valid]
         trees = scored or trees
-    front = non_dominated([criterion.rank(tree.fitness.values) for tree in trees])
+    front = criterion.front([tree.fitness.values for tree in trees])
     if not front:
         raise ValueError("The method scored no tree through `evaluate`, or every tree scored NaN.")
     return [trees[index] for index in front]

@@ -6,7 +6,15 @@ from typing import Any
 
 from deap import gp
 
-from deap_gpso.trees.geometry import Individual, Node, replace_nodes, subtree_ends, trees_of
+from deap_gpso.deap_internals import add_node
+from deap_gpso.trees.geometry import (
+    Individual,
+    Node,
+    children,
+    replace_nodes,
+    subtree_ends,
+    trees_of,
+)
 from deap_gpso.trees.vocabulary import distinct_nodes
 
 _PASS_THROUGH = "first"
@@ -63,7 +71,7 @@ def pad_pset(pset: Any) -> Any:
     padded.terminals.clear()
     padded.mapping = {}
     for terminal in distinct_nodes(pset.terminals):
-        padded._add(terminal)
+        add_node(padded, terminal)
     padded.mapping = dict(pset.mapping)  # keeps renamed arguments
 
     for function in functions:
@@ -79,13 +87,13 @@ def pad_pset(pset: Any) -> Any:
             spare_type = function.ret if function.ret in leaf_types else leaf_types[0]
             arguments = [*function.args, *[spare_type] * spare]
             function = _Padded(function.name, arguments, function.ret, function)
-        padded._add(function)
+        add_node(padded, function)
 
     name = _PASS_THROUGH
     for type_ in leaf_types:
         while name in padded.mapping or name in padded.context:
             name += "_"
-        padded._add(_Padded(name, [type_] * arity, type_, None))
+        add_node(padded, _Padded(name, [type_] * arity, type_, None))
         padded.context[name] = _IgnoreSpare(_identity, 1)
         padded.prims_count += 1
     return padded
@@ -118,10 +126,5 @@ def active_nodes(tree: list[Node]) -> list[Node]:
         node = tree[index].plain if isinstance(tree[index], _Padded) else tree[index]
         if node is not None:
             nodes.append(node)
-        children = []
-        child = index + 1
-        for _ in range(1 if node is None else node.arity):
-            children.append(child)
-            child = ends[child]
-        waiting += reversed(children)
+        waiting += reversed(list(children(ends, index))[: 1 if node is None else node.arity])
     return nodes

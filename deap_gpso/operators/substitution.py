@@ -30,11 +30,17 @@ def swap_subtrees(ind1: Individual, ind2: Individual) -> tuple[Individual, Indiv
     return ind1, ind2
 
 
+def layers(operator: Any) -> list[Any]:
+    """Return an operator, and each function that its registering and decorating have wrapped."""
+    inner = (
+        operator.func if isinstance(operator, partial) else getattr(operator, "__wrapped__", None)
+    )
+    return [operator] if inner is None else [operator, *layers(inner)]
+
+
 def undecorated(operator: Any) -> Any:
     """Return the function behind `toolbox.register` and `toolbox.decorate`."""
-    if isinstance(operator, partial):
-        return undecorated(operator.func)
-    return undecorated(operator.__wrapped__) if hasattr(operator, "__wrapped__") else operator
+    return layers(operator)[-1]
 
 
 def takes_weight(mate: Any) -> bool:

@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
+from deap_gpso.regression.writing import Nodes
+
 MAX_CHARACTERS = 10_000
 _MAX_DEPTH = 100
 _TOKEN = re.compile(r"`(?:[^`]|``)*`|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w+|\*\*|\S")
@@ -17,8 +19,6 @@ _ALIASES = {
     "ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan",
     "Abs": "abs", "Min": "min", "Max": "max", "minimum": "min", "maximum": "max",
 }  # fmt: skip
-
-Nodes = list[str | float]
 
 
 def parse_formula(text: str, names: Sequence[str], arities: Mapping[str, int]) -> Nodes:

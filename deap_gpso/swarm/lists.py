@@ -1,12 +1,13 @@
 """Operators on lists of trees. A script's own may take a whole list, or one tree at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from deap import gp
 
 from deap_gpso.deap_internals import inside_static_limits
+from deap_gpso.operators.substitution import layers
 from deap_gpso.randomness import get_random_state, set_random_state
 from deap_gpso.trees.geometry import Individual
 
@@ -34,7 +35,7 @@ class ListOperator:
         if operator is self._operator:
             return self._way(argument)
         # DEAP's mutations, and staticLimit(len, ...), accept a list and then do nothing.
-        for_trees = any(map(_is_for_trees, _layers(operator)))
+        for_trees = any(map(_is_for_trees, layers(operator)))
         state, errors = get_random_state(), []
         for way in self._ways[::-1] if for_trees else self._ways:
             try:
@@ -53,8 +54,7 @@ class ListOperator:
 
 def check_one_set(mutate: Callable[..., Any], population: list[Individual]) -> None:
     """Refuse a mutation of single trees that would fill them from another tree's set."""
-    layers = list(_layers(mutate))
-    bound = [layer.keywords.get("pset") for layer in layers if isinstance(layer, partial)]
+    bound = [layer.keywords.get("pset") for layer in layers(mutate) if isinstance(layer, partial)]
     pset = next((pset for pset in bound if isinstance(pset, gp.PrimitiveSetTyped)), None)
     if pset is None:
         return
@@ -67,13 +67,6 @@ def check_one_set(mutate: Callable[..., Any], population: list[Individual]) -> N
             f"toolbox.mutate draws from the set {pset.name!r} alone, but the trees of an "
             f"individual come from several. Write, {MUTATE_ADVICE}"
         )
-
-
-def _layers(operator: Any) -> Iterator[Any]:
-    while operator is not None:
-        yield operator
-        is_partial = isinstance(operator, partial)
-        operator = operator.func if is_partial else getattr(operator, "__wrapped__", None)
 
 
 def _is_for_trees(layer: Any) -> bool:

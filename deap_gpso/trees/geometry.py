@@ -1,6 +1,6 @@
 """Walks and measurements of a tree that DEAP stores as a list of nodes in prefix order."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from deap import gp
@@ -101,6 +101,14 @@ def subtree_ends(nodes: Sequence[Node]) -> list[int]:
             end = ends[end]
         ends[index] = end
     return ends
+
+
+def children(ends: Sequence[int], index: int) -> Iterator[int]:
+    """Yield the indices of a node's arguments, given the tree's `subtree_ends`."""
+    child = index + 1
+    while child < ends[index]:
+        yield child
+        child = ends[child]
 
 
 def slot_types(nodes: Sequence[Node]) -> list[type]:

@@ -118,5 +118,5 @@ def test_bad_options_are_named(toolbox, option):
 
 def test_a_missing_tool_is_named(toolbox):
     toolbox.unregister("population")
-    with pytest.raises(ValueError, match=r"toolbox\.population"):
+    with pytest.raises(ValueError, match="no 'population'"):
         initEDDA(toolbox, 2, **OPTIONS)

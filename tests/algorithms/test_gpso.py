@@ -195,7 +195,8 @@ def test_a_failure_leaves_the_last_finished_generation(failure):
         ({"checkpoint": "unused.json"}, "pset=pset"),
     ],
 )
-def test_bad_options_are_refused_before_any_evaluation(options, message):
+def test_bad_options_are_refused_before_any_evaluation(options, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     toolbox = script_toolbox()
     scored = spy_on(toolbox)
     with pytest.raises((ValueError, TypeError), match=message):

@@ -49,7 +49,18 @@ def test_the_report_sets_both_rivals_beside_the_rule(run):
 
 
 def test_by_default_each_training_flight_has_its_own_start_also_on_resuming(tmp_path, capsys):
-    command = "run vector-field --steps 4 --particles 3 --population 6 --json --checkpoint".split()
+    command = [
+        "run",
+        "vector-field",
+        "--steps",
+        "4",
+        "--particles",
+        "3",
+        "--population",
+        "6",
+        "--json",
+        "--checkpoint",
+    ]
     problem = RuleProblem(VectorField.named("tornado"), optima="picked", steps=4, particles=3)
     starts = problem.fly(problem.standard_rule(), paths=True).paths.positions[:, 0, 0, 0]
     assert len(np.unique(starts, axis=0)) == 256
