@@ -184,6 +184,7 @@ FRONTS = {
         (pagie, SYMBREG, ("error", "size")),
         (comparator, MULTIPLEXER, ("misses", "alarms")),
         (diabetes, SYMBREG, ("error", "size")),
+        (salustowicz, SYMBREG, ("error", "size")),
         (wine, SYMBREG, ("misses", "alarms", "size")),
     ]
     for order in (names, names[::-1])
