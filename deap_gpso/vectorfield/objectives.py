@@ -11,12 +11,13 @@ Objective = Callable[[Array], Array]
 
 def sphere(offsets: Array) -> Array:
     """The squared distance from the optimum."""
-    return np.asarray(_sum_of_squares(*offsets.T))
+    return np.asarray(_sum_of_squares(offsets.T))
 
 
 @compiled
-def _sum_of_squares(x: Array, y: Array) -> Array:
+def _sum_of_squares(offsets: Array) -> Array:
     """One pass where numpy makes three, since this is the default objective."""
+    x, y = offsets[0], offsets[1]
     values = np.empty(x.size)
     for i in range(np.uint64(x.size)):
         values[i] = x[i] * x[i] + y[i] * y[i]

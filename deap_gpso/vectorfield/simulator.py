@@ -143,11 +143,11 @@ class Simulator:
         position, velocity, best, drift, _ = np.split(state, range(2, len(state), 2))
         position[:] = best[:] = cases.starts.reshape(-1, 2).T
         state[kernel.PBEST_VALUE] = np.inf
-        history = []
+        (vx, vy), history = velocity, []
         for time in range(self.steps + 1):
             if time:
                 kernel.steer(state, leaders, keys, time - 1, *program.arguments)
-                kernel.limit(state[kernel.VX], state[kernel.VY], self.max_speed)
+                kernel.limit(vx, vy, self.max_speed)
                 intended = position + velocity if paths or program.reads_drift else None
                 self.field.move(position, velocity, time - 1)
                 if intended is not None:
