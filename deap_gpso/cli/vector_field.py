@@ -65,15 +65,17 @@ def _task(args: argparse.Namespace) -> Task:
     if args.export:
         _check_export(args.export)
     field = read_field(args)
-    if args.checkpoint and field.push == "drift":
-        _check_stored_push(args.checkpoint)
+    stored = stored_settings(args.checkpoint) if args.checkpoint else {}
+    if field.push == "drift":
+        _check_stored_push(stored, args.checkpoint)
     radius = RADIUS * field.mean_side if args.radius is None else args.radius
     if not 0 < radius < math.inf:
         raise ValueError(f"Expected --radius to be a positive length, got {radius:g}.")
     task = given(args, "objective", "particles", "steps", "max_speed")
     start = args.start or ("warm" if args.method == "gpso" else "edda")
     options = given(args, "optima", "runs", "seed", "drift")
-    if start == "warm" and not given(args, "optima", "runs") and not _shared_starts(args):
+    keeps_flights = bool(stored) and "the problem's picked flights" not in stored  # as it began
+    if start == "warm" and not given(args, "optima", "runs") and not keeps_flights:
         options["optima"] = "picked"
     problem = RuleProblem(field, warm_start=start == "warm", **task, **options)
     if args.plot:
@@ -140,14 +142,7 @@ def _method(args: argparse.Namespace, problem: RuleProblem, start: str, hall: An
     )
 
 
-def _shared_starts(args: argparse.Namespace) -> bool:
-    """Tell whether the checkpoint's run trained on the paper's few starts, as 0.1.0's did."""
-    stored = stored_settings(args.checkpoint) if args.checkpoint else {}
-    return bool(stored) and "the problem's picked flights" not in stored
-
-
-def _check_stored_push(path: Path) -> None:
-    stored = stored_settings(path)
+def _check_stored_push(stored: dict[str, Any], path: Path) -> None:
     if "the problem's field" in stored and stored.get("the problem's push", "cells") == "cells":
         raise ValueError(
             f"The run in {path} was pushed by the sum over cells. Add --push cells to resume it, "

@@ -58,7 +58,8 @@ class Swarm:
     Args:
         population: Trees, or lists of trees. The list is kept holding the bests, the answer first.
         toolbox: Gives `clone`, `mutate`, and a `mate` that takes `weight`.
-        guidance: What chooses each particle's guides: "ranked", a `Guidance`, or "auto".
+        guidance: What chooses each particle's guides: "ranked", "cases", "pareto", a `Guidance`,
+            or "auto".
         inertia: The weight of a particle's position.
         memory: The weight of its own best.
         sociality: The weight of its neighbourhood's best. By default each move draws the three at
