@@ -89,7 +89,7 @@ class Sextic(PaperProblem):
 
     def case_guidance(self) -> Cases:
         """Restart early: most starts solve the sextic soon, and the others rarely do."""
-        return Cases(patient=False)
+        return Cases(patience=25)
 
     def predict(self, individual: gp.PrimitiveTree, x: ArrayLike) -> Floats:
         """Return the tree's output at each value of `x`."""

@@ -81,7 +81,7 @@ def built_in(args):
 
 def overhead(_args):
     """Print the CPU time that `eaGPSO` adds to an evaluation, DEAP's fitness setter included."""
-    for count in (32, 2_048, 20_000):
+    for turn, count in enumerate((32, 32, 2_048, 20_000)):
         inputs = np.random.default_rng(0).integers(-100, 100, (4, count))
         problem = Script(partial(Program, inputs, np.ptp(inputs, axis=0)), SYMBREG)
         toolbox, seconds = problem.with_cases(problem.toolbox()), []
@@ -90,7 +90,8 @@ def overhead(_args):
         population, started = toolbox.population(300), time.process_time()
         eaGPSO(population, toolbox, max_evaluations=3_000, verbose=False, progress=False)
         added = (time.process_time() - started - sum(seconds)) / len(seconds)
-        print(f"{count:,} cases: {added * 1e6:.0f} µs an evaluation")
+        if turn:  # the first loads the kernels
+            print(f"{count:,} cases: {added * 1e6:.0f} µs an evaluation")
 
 
 def _timed_errors(problem, seconds, individual):

@@ -6,6 +6,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, wraps
 from itertools import permutations
+from statistics import median_low
 from unittest.mock import patch
 
 import numpy as np
@@ -112,37 +113,49 @@ def test_a_verbose_run_names_its_guidance(evaluate, weights, select, capsys, req
     assert request.node.callspec.id in capsys.readouterr().out
 
 
-def test_draws_have_the_chances_of_lexicase_selection():
-    passed = np.array([[1, 1, 0, 0], [1, 0, 1, 0], [0, 1, 1, 1], [0, 0, 1, 1], [1, 0, 0, 1]], bool)
-    expected = np.zeros(len(passed))
-    for order in permutations(range(4)):
-        rows = range(len(passed))
+def draws(scores, count, depth=10_000):
+    return lexicase.select(np.array(scores, float), np.full(count, depth), np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("levels", [2, 4, 1_000])
+def test_draws_have_the_chances_of_dynamic_epsilon_lexicase_selection(levels):
+    scores = np.random.default_rng(levels).integers(0, levels, (14, 5))
+    expected = np.zeros(len(scores))
+    for order in permutations(range(5)):
+        rows = range(len(scores))
         for case in order:
-            rows = [row for row in rows if passed[row, case]] or rows
-        expected[rows[0]] += 1 / 24
-    drawn = lexicase.select(passed, np.full(20_000, 52), np.random.default_rng(0))
-    assert np.bincount(drawn, minlength=5) / 20_000 == pytest.approx(expected, abs=0.01)
-    assert 3 not in drawn  # row 2 dominates it
+            gaps = scores[rows, case].max() - scores[rows, case]
+            epsilon = median_low(abs(gaps - median_low(gaps)))
+            rows = np.compress(gaps <= epsilon, rows)
+        expected[rows[0]] += 1 / 120
+    chances = np.bincount(draws(scores, 20_000), minlength=len(scores)) / 20_000
+    assert chances == pytest.approx(expected, abs=0.01)
+    assert np.array_equal(chances > 0, expected > 0)
 
 
-def test_the_last_case_of_a_draw_counts_and_ties_go_to_the_first_row():
-    passed = np.ones((3, 52), bool)
-    passed[0, 17] = False
-    generator = np.random.default_rng(0)
-    assert set(lexicase.select(passed, np.full(600, 52), generator)) == {1}
-    shallow = lexicase.select(passed, np.full(5_200, 13), generator)
-    assert np.mean(shallow == 0) == pytest.approx(3 / 4, abs=0.02)
+def test_every_case_of_a_draw_counts_and_ties_go_to_the_first_row():
+    scores = np.ones((3, 2_000))
+    scores[0, 1_717] = 0
+    assert set(draws(scores, 300)) == {1}
+    assert np.mean(draws(scores, 5_000, depth=500) == 0) == pytest.approx(3 / 4, abs=0.02)
 
 
-def test_epsilon_is_each_cases_median_absolute_deviation():
-    columns = [
-        ([-1, -2, -3, -4, -50, -60], [1, 1, 1, 0, 0, 0]),  # the deviations from -4 give ε = 2
-        ([0, 0, 0, -1, -1, -1], [1, 1, 1, 0, 0, 0]),
-        ([NAN, -INF, NAN, -INF, -7, NAN], [0, 0, 0, 0, 1, 0]),
-        ([INF, 1, 2, 3, 4, NAN], [1, 0, 0, 0, 0, 0]),
-    ]
-    scores, expected = (np.array(part, float).T for part in zip(*columns, strict=True))
-    assert np.array_equal(lexicase.passes(scores)[0], expected)
+def test_nan_and_infinities_are_the_ends_of_a_case():
+    rows = [(NAN, 1), (INF, 2), (7, NAN), (NAN, -INF), (INF, 3), (NAN, 4)]
+    guides = started(rows * 5, (-1.0, -1.0), "cases").guidance.guides()
+    drawn = {str(point.individual.fitness.values) for pair in guides for point in pair}
+    assert drawn == {"(7.0, nan)", "(nan, -inf)"}
+
+
+def test_the_pool_is_the_best_tree_and_the_latest_positions():
+    swarm = started([(0, 0)] + [(5, 5)] * 99, (-1.0, -1.0), "cases", rescore=False)
+    for move in range(1, 7):
+        trees = swarm.generate()
+        for tree in trees:
+            tree.fitness.values = (move, move)
+        swarm.observe(trees)
+    held = Counter(point.individual.fitness.values[0] for point in swarm.guidance.bests())
+    assert held == {0: 1, 4: 100, 5: 100, 6: 100}
 
 
 def test_a_specialist_guides_although_its_total_is_the_worst():
@@ -327,27 +340,14 @@ def test_a_tiny_population_that_scores_nan_flies(evaluate, weights, select, size
     assert (len(population), len(log)) == (size, 6)
 
 
-@pytest.mark.parametrize(("levels", "restarts"), [(2, False), (9, True)])
-def test_a_stalled_swarm_restarts_unless_its_cases_are_right_or_wrong(levels, restarts):
-    rows = [(index % levels, (index + 1) % levels) for index in range(9)]
-    swarm = started(rows, (-1.0, -1.0), "cases", rescore=False)
-    with patch.object(Cases, "start", autospec=True, side_effect=Cases.start) as start:
-        for _ in range(90):
-            trees = swarm.generate()
-            for tree in trees:
-                tree.fitness.values = (9, 9)
-            swarm.observe(trees)
-    assert start.called == restarts
-
-
-@pytest.mark.parametrize("patient", [True, False])
-def test_only_a_patient_swarm_waits_longer_after_a_late_gain(patient):
+@pytest.mark.parametrize(("patience", "starts"), [(None, 0), (25, 1), (35, 0)])
+def test_cases_restart_only_after_the_patience_given(patience, starts):
     rows = [(index, 9 - index) for index in range(9)]
-    swarm = started(rows, (-1.0, -1.0), Cases(patient=patient), rescore=False)
+    swarm = started(rows, (-1.0, -1.0), Cases(patience=patience), rescore=False)
     with patch.object(Cases, "start", autospec=True, side_effect=Cases.start) as start:
-        for move in range(190):
+        for move in range(130 if patience else 300):
             trees = swarm.generate()
             for tree in trees:
                 tree.fitness.values = (-min(move, 100), 0)
             swarm.observe(trees)
-    assert start.called != patient
+    assert start.call_count == starts

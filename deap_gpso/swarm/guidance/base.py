@@ -76,7 +76,8 @@ class Guidance(Stateful, ABC):
         weights: Those of a swarm that is given none. Each move scales each by a uniform draw.
         free_size: The nodes that `max_size="auto"` allows a tree that is no gain.
         restarts: Whether a swarm whose best rank has stalled should start again.
-        patient: Whether it waits the longer before that, the longer its last gain took.
+        patience: The moves without a gain before that. With None, it waits the longer, the longer
+            its last gain took.
         neighbourhoods: The particles that each particle sees, itself last. The swarm sets it.
         rng: The source of every random draw. The swarm sets it.
     """
@@ -84,7 +85,8 @@ class Guidance(Stateful, ABC):
     particles = 30
     weights: ClassVar[dict[str, float]] = {"inertia": 0.01, "memory": 0.69, "sociality": 0.3}
     free_size = SIZE
-    restarts = patient = True
+    restarts = True
+    patience: int | None = None
     neighbourhoods: Neighbourhoods
     rng: Random
 

@@ -6,34 +6,37 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from deap_gpso.swarm.guidance import lexicase
 from deap_gpso.swarm.guidance.base import Guidance, Point, distinct
 from deap_gpso.swarm.guidance.targets import reaches_each
 from deap_gpso.trees.geometry import Individual
 
-SAMPLE = 128  # cases that one move looks at, which bounds the cost of its draws
+POOL = 300  # a smaller one, or one that keeps its winners, gains sooner and then stalls
 # Some draws stop after a few cases and leave the rest to the total, which refines real values.
-# Where cases are just right or wrong, that would only cost diversity.
-SHALLOW, SHALLOW_SHARE = 3, 0.25
+SHALLOW, SHALLOW_SHARE = 3, 0.2
+_LARGEST = 1e300  # stands in for infinity, whose differences are NaN
 
 
 class Cases(Guidance):
     """Takes each fitness value for a test case. The answer has the best weighted total.
 
+    Args:
+        patience: Restart after this many moves without a better total. By default the swarm never
+            restarts, since the total often stands still while trees learn new cases.
+
     Attributes:
-        pool: The best point, the guides of the last move as often as they were drawn, and the
-            positions that followed. Of equals, the newer comes later.
+        pool: The best point and the latest positions, the oldest first.
     """
 
-    particles = 75
+    particles = 150
     weights: ClassVar = {"inertia": 0.03, "memory": 0.27, "sociality": 0.7}
     free_size = 255  # a tree that passes new cases often has a worse total at first
 
-    def __init__(self, *, patient: bool = True) -> None:
-        self.patient = patient
+    def __init__(self, *, patience: int | None = None) -> None:
+        self.restarts, self.patience = patience is not None, patience
         self.pool: list[Point] = []
-        self._rows: dict[int, tuple[Point, Any]] = {}  # by id, which the point keeps taken
+        self._rows: dict[int, tuple[Point, bytes]] = {}  # by id, which the point keeps taken
 
     def rank(self, individual: Individual) -> tuple[Any, ...]:
         values = individual.fitness.wvalues
@@ -57,16 +60,21 @@ class Cases(Guidance):
         return _merit(point) > max(map(_merit, self.pool))
 
     def start(self, points: list[Point]) -> list[Point]:
-        self.pool = list(points)
-        graded = self._draw()[1]
-        positions = self.order(points)[: len(self.neighbourhoods)]
-        # Where cases are right or wrong, or the total is NaN, it stands still in a healthy swarm.
-        self.restarts = bool(graded and positions[0].rank)
-        self.pool += positions
-        return positions
+        ranked = self.order(points)
+        self.pool = ranked[::-1]
+        return ranked[: len(self.neighbourhoods)]
 
     def guides(self) -> list[tuple[Point, Point]]:
-        return self._draw()[0]
+        from deap_gpso.swarm.guidance import lexicase  # here, since numba is slow to load
+
+        # The total breaks ties, and then the newer tree wins, so that the swarm crosses plateaus.
+        ranked, size = self.order(reversed(self.pool)), len(self.neighbourhoods)
+        candidates, scores = self._behaviours(ranked)
+        generator = np.random.default_rng(self.rng.getrandbits(64))
+        depths = np.where(generator.random(2 * size) < SHALLOW_SHARE, SHALLOW, scores.shape[1])
+        drawn = lexicase.select(scores, depths, generator).reshape(size, 2).tolist()
+        self.pool = [ranked[0], *self.pool[max(0, len(self.pool) + size - POOL) :]]
+        return [(candidates[leader], candidates[memory]) for leader, memory in drawn]
 
     def observe(self, particle: int, point: Point) -> None:
         self.pool.append(point)
@@ -74,31 +82,23 @@ class Cases(Guidance):
     def bests(self) -> list[Point]:
         return distinct(self.pool)
 
-    def _draw(self) -> tuple[list[tuple[Point, Point]], float]:
-        """Keep only the best and new guides. Return those, and the share of cases with an ε."""
-        generator = np.random.default_rng(self.rng.getrandbits(64))
-        # The total breaks ties, and then the newer tree wins, so that the swarm crosses plateaus.
-        ranked = self.order(reversed(self.pool))
-        passed, epsilon = lexicase.passes(self._sample_scores(ranked, generator))
-        graded = float(np.mean(epsilon > 0))
-        shallow = generator.random(2 * len(self.neighbourhoods)) < SHALLOW_SHARE * graded
-        drawn = lexicase.select(passed, np.where(shallow, SHALLOW, lexicase.DEEPEST), generator)
-        self.pool = [ranked[index] for index in sorted([0, *drawn.tolist()], reverse=True)]
-        return [(ranked[leader], ranked[memory]) for leader, memory in drawn.reshape(-1, 2)], graded
-
-    def _sample_scores(self, points: list[Point], generator: np.random.Generator) -> Any:
-        """Return a row for each point, of its weighted values on the same few cases."""
-        count = len(points[0].individual.fitness.weights)
-        cases = np.sort(generator.choice(count, min(count, SAMPLE), replace=False))
+    def _behaviours(self, points: list[Point]) -> tuple[list[Point], NDArray[np.float64]]:
+        """Return the first point with each set of scores, and a row of those scores for each."""
         known = self._rows
-        self._rows = {id(p): known.get(id(p)) or (p, _row(p, count)) for p in distinct(points)}
-        return np.array([self._rows[id(point)][1][cases] for point in points])
+        self._rows = {id(point): known.get(id(point)) or (point, _row(point)) for point in points}
+        first: dict[bytes, Point] = {}
+        for point, row in self._rows.values():
+            first.setdefault(row, point)
+        return list(first.values()), np.frombuffer(b"".join(first)).reshape(len(first), -1)
 
 
-def _row(point: Point, count: int) -> Any:
+def _row(point: Point) -> bytes:
+    """Return a point's weighted values as finite floats, with NaN for the worst."""
+    count = len(point.individual.fitness.weights)
     if point.stale or not point.wvalues:
-        return np.full(count, np.nan)
-    return np.frombuffer(struct.pack(f"{count}d", *point.wvalues))  # twice as quick as np.array
+        return np.full(count, -_LARGEST).tobytes()
+    values = np.frombuffer(struct.pack(f"{count}d", *point.wvalues))  # twice as quick as np.array
+    return bytes(np.fmin(np.fmax(values, -_LARGEST), _LARGEST).tobytes())
 
 
 def _merit(point: Point) -> tuple[Any, ...]:

@@ -106,7 +106,7 @@ class Restarts(Stateful):
         """The longer the last gain took, the longer the next may take."""
         wait = self.age - self.last_gain
         if all(self._top > earlier.rank for earlier in self.to_beat):
-            return wait > max(PATIENCE_AHEAD, self.last_gain * self.inner.patient)
+            return wait > (self.inner.patience or max(PATIENCE_AHEAD, self.last_gain))
         return wait > max(PATIENCE_BEHIND, self.last_gain / 2)
 
 
