@@ -68,7 +68,7 @@ class Swarm:
         mutpb: The chance of a mutation, for each particle and move.
         topology: "lattice", "ring", "global", or a list of neighbours for each particle.
         swarm_size: How many members fly at a time, the best first: a number, "all", or "auto"
-            for about 30.
+            for about 30, or 150 with cases.
         min_height: The least height of a new tree. With "auto", a crossover makes no lone terminal.
         max_height: The greatest height of a new tree, or None. "auto" is 17, but yields to a
             better tree, up to what `gp.compile` can run.
@@ -77,6 +77,7 @@ class Swarm:
         unique: Mutate a tree that was seen before again, up to ten times, until it is new.
             This mutates beyond `mutpb`.
         restart: When the particles stall, fly the next members from their initial trees.
+            The guidances by cases and by objectives do not restart.
         rescore: Score the answer again now and then, to notice a noisy or changing fitness. From
             then on the bests are scored again too, and the answer is chosen on fresh scores.
         key: A function of a scored individual that is larger for better ones. By default

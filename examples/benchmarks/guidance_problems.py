@@ -109,6 +109,11 @@ def spread():
     return Program(inputs, np.ptp(inputs, axis=0))
 
 
+def median():
+    inputs = _uniform(-100, 100, 5, 100).astype(int)
+    return Program(inputs, np.median(inputs, axis=0))
+
+
 def kotanchek():
     def law(x, y):
         return np.exp(-((x - 1) ** 2)) / (1.2 + (y - 2.5) ** 2)
@@ -121,6 +126,15 @@ def salustowicz():
         return np.exp(-x) * x**3 * np.cos(x) * np.sin(x) * (np.cos(x) * np.sin(x) ** 2 - 1)
 
     return Formula(np.arange(0.05, 10, 0.1)[:, None], law)
+
+
+def ball():
+    """The fourth problem of Vladislavleva, Smits and den Hertog (2009), on 128 points."""
+
+    def law(*columns):
+        return 10 / (5 + sum((x - 3) ** 2 for x in columns))
+
+    return Formula(_uniform(0.05, 6.05, 128, 5), law)
 
 
 def diabetes():
@@ -176,8 +190,8 @@ def _scripts(example, *makers):
 
 
 PROGRAMS = _scripts(MULTIPLEXER, multiplexer, parity, comparator, majority, multiplier)
-PROGRAMS |= _scripts(SYMBREG, spread)
-REGRESSIONS = _scripts(SYMBREG, pagie, kotanchek, salustowicz, diabetes)
+PROGRAMS |= _scripts(SYMBREG, spread, median)
+REGRESSIONS = _scripts(SYMBREG, pagie, kotanchek, salustowicz, ball, diabetes)
 FRONTS = {
     f"{make.__name__}: {', '.join(order)}": partial(Objectives, make, example, order)
     for make, example, names in [
