@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from deap_gpso.checks import check_count
 from deap_gpso.swarm.guidance.base import Guidance, Point, distinct
 from deap_gpso.swarm.guidance.targets import reaches_each
 from deap_gpso.trees.geometry import Individual
@@ -34,7 +35,8 @@ class Cases(Guidance):
     free_size = 255  # a tree that passes new cases often has a worse total at first
 
     def __init__(self, *, patience: int | None = None) -> None:
-        self.restarts, self.patience = patience is not None, patience
+        self.restarts = patience is not None
+        self.patience = None if patience is None else check_count("patience", patience, 1)
         self.pool: list[Point] = []
         self._rows: dict[int, tuple[Point, bytes]] = {}  # by id, which the point keeps taken
 
