@@ -29,7 +29,7 @@ with needs_extra("Reproducing a study"):
 
     from deap_gpso.plot.studies import convergence, share_legend, strip
 
-RUNS, EVALUATIONS = 20, 5_000
+RUNS, EVALUATIONS = 10, 4_000
 POPULATION = 25
 STEP = (0.0, 2.0)  # up to the speed limit
 RAMPED_FIELD = "tornado"
