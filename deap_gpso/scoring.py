@@ -65,13 +65,6 @@ def plain_numbers(individuals: Sequence[Individual]) -> None:
             each.fitness.wvalues = tuple(np.asarray(value).item() for value in each.fitness.wvalues)
 
 
-def same_values(first: Sequence[Any], second: Sequence[Any]) -> bool:
-    """Tell whether two scores differ by no more than rounding, as a parallel sum's may."""
-    if first == second or len(first) != len(second):
-        return len(first) == len(second)
-    return bool(np.allclose(np.array(first, float), np.array(second, float), 1e-9, 0, True))
-
-
 def rank(individual: Individual, key: Callable[[Individual], Any] | None = None) -> tuple[Any, ...]:
     """Return a value that is larger for better individuals, and () for NaN or a violation."""
     fitness = individual.fitness

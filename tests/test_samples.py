@@ -35,7 +35,7 @@ def test_an_example_script_runs_and_prints_its_result(path, tmp_path):
 
 @each(
     page
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
     if BLOCK.search(page.read_text("utf-8"))
 )
 def test_the_code_of_a_page_runs_from_top_to_bottom(path, tmp_path):

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from deap import base, tools
 
+from deap_gpso.noise import same_values
 from deap_gpso.randomness import random_state_kept, set_random_state
 from deap_gpso.runs.checkpoint import Checkpoint
 from deap_gpso.runs.checkpoint.state import Snapshot
-from deap_gpso.scoring import admit, rank, same_values, score
+from deap_gpso.scoring import admit, rank, score
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deap_gpso.scoring import same_values
+from deap_gpso.noise import same_values
 from deap_gpso.swarm.guidance.base import Point, Stateful, distinct
 from deap_gpso.swarm.guidance.races import NoiseRace, TaskRace
 from deap_gpso.swarm.guidance.restarts import Restarts

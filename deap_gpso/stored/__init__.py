@@ -1,0 +1,1 @@
+"""Migrations: files that earlier releases wrote, rewritten in the formats of today."""
