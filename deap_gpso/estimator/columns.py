@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from deap_gpso.regression.kernels import Floats
 from deap_gpso.regression.table import read_columns
+from deap_gpso.regression.types import Floats
 from deap_gpso.tables.categories import UnusableColumnError, labels_of, levels_of
 
 

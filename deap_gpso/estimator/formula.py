@@ -8,12 +8,12 @@ import numpy as np
 from deap import gp
 from numpy.typing import ArrayLike
 
-from deap_gpso.estimator import released
 from deap_gpso.estimator.columns import Columns, Input, as_table
 from deap_gpso.estimator.functions import from_plain, to_plain
-from deap_gpso.regression import formula as numeric
-from deap_gpso.regression.kernels import Floats
+from deap_gpso.regression.expression import formula as numeric
 from deap_gpso.regression.operators import Operator
+from deap_gpso.regression.types import Floats
+from deap_gpso.stored import models as released
 
 Inputs = released.Stored  # 0.1.0's pickles look for it here
 

@@ -16,16 +16,17 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from deap_gpso.estimator import released, storage
+from deap_gpso.estimator import storage
 from deap_gpso.estimator.columns import Columns, as_table
 from deap_gpso.estimator.formula import Formula, front_from_data, front_to_data, root_mean_square
 from deap_gpso.estimator.functions import as_operators, from_plain, own_operators, to_plain
 from deap_gpso.estimator.progress import Progress
 from deap_gpso.estimator.starts import typed_starts, warm_starts
 from deap_gpso.regression.fitting import SEARCH_FUNCTIONS, Fit, Settings, fit_formulas
-from deap_gpso.regression.kernels import Floats
 from deap_gpso.regression.operators import Operator
 from deap_gpso.regression.table import read_target
+from deap_gpso.regression.types import Floats
+from deap_gpso.stored import models as released
 
 _FITTED = (
     "front_", "formula_", "loss_", "n_evaluations_", "target_name_",

@@ -5,9 +5,9 @@ from typing import Any
 
 from deap_gpso.estimator.columns import Columns
 from deap_gpso.estimator.formula import Formula
+from deap_gpso.regression.expression.parsing import parse_formula
 from deap_gpso.regression.operators import OPERATORS, Operator
-from deap_gpso.regression.parsing import parse_formula
-from deap_gpso.regression.writing import Nodes
+from deap_gpso.regression.types import Nodes
 
 
 def typed_starts(start: Any, columns: Columns, operators: Sequence[Operator]) -> list[Nodes]:

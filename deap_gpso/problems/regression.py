@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from deap_gpso.operators.padding import active_nodes
 from deap_gpso.problems.base import Problem, digest
-from deap_gpso.regression.domain import surrounding_box
 from deap_gpso.regression.interpreter import Interpreter, write_constants
-from deap_gpso.regression.kernels import Floats
-from deap_gpso.regression.least_squares import fit_line, tune_constants
+from deap_gpso.regression.numeric.domain import surrounding_box
+from deap_gpso.regression.numeric.least_squares import fit_line, tune_constants
 from deap_gpso.regression.operators import OPERATORS, arithmetic_pset
 from deap_gpso.regression.table import in_order, read_columns, read_target
+from deap_gpso.regression.types import Floats
 from deap_gpso.trees.geometry import is_whole
 
 DEFAULT_FUNCTIONS = ("add", "sub", "mul", "div", "square", "sqrt", "log", "exp", "sin", "cos")

@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deap_gpso.checks import check_count
-from deap_gpso.regression.formula import Formula
-from deap_gpso.regression.kernels import Floats
-from deap_gpso.regression.language import Language
-from deap_gpso.regression.losses import LOSSES
+from deap_gpso.regression.expression.formula import Formula
+from deap_gpso.regression.numeric.losses import LOSSES
 from deap_gpso.regression.operators import OPERATORS, BuiltIn, Operator
-from deap_gpso.regression.polishing import polish
-from deap_gpso.regression.rows import Rows, merge_rows
-from deap_gpso.regression.scoring import Candidate, by_score
-from deap_gpso.regression.search import Search
-from deap_gpso.regression.terms import ONE
-from deap_gpso.regression.workers import Workers
+from deap_gpso.regression.search.language import Language
+from deap_gpso.regression.search.polishing import polish
+from deap_gpso.regression.search.rows import Rows, merge_rows
+from deap_gpso.regression.search.scoring import Candidate, by_score
+from deap_gpso.regression.search.search import Search
+from deap_gpso.regression.search.terms import ONE
+from deap_gpso.regression.search.workers import Workers
+from deap_gpso.regression.types import Floats
 
 __all__ = ["LOSSES", "SEARCH_FUNCTIONS", "Fit", "Settings", "fit_formulas"]
 

@@ -9,8 +9,9 @@ from deap import gp
 
 from deap_gpso.deap_internals import make_ephemeral
 from deap_gpso.operators.padding import active_nodes
-from deap_gpso.regression.kernels import Floats, run_program
+from deap_gpso.regression.numeric.kernels import run_program
 from deap_gpso.regression.operators import BY_OPCODE, CONSTANT, VARIABLE
+from deap_gpso.regression.types import Floats
 from deap_gpso.trees.evaluator import Evaluator
 from deap_gpso.trees.geometry import Node, is_whole, replace_nodes
 

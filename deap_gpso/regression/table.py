@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deap_gpso.regression.kernels import Floats
+from deap_gpso.regression.types import Floats
 
 
 class CellError(ValueError, TypeError):

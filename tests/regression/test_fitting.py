@@ -6,9 +6,11 @@ import pytest
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
 
-from deap_gpso.regression import fitting, least_squares, tuning
+from deap_gpso.regression import fitting
 from deap_gpso.regression.fitting import Settings, fit_formulas
+from deap_gpso.regression.numeric import least_squares
 from deap_gpso.regression.operators import Operator
+from deap_gpso.regression.search import tuning
 
 RNG = np.random.default_rng(0)
 X, X_NEW = RNG.uniform(1, 5, (2, 150, 3))

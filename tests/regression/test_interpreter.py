@@ -9,7 +9,7 @@ from deap import gp
 from deap_gpso.operators.padding import pad_pset
 from deap_gpso.operators.semantic import mutGeometricSemantic, semantic_primitives
 from deap_gpso.regression.interpreter import Interpreter
-from deap_gpso.regression.kernels import BLOCK_ROWS
+from deap_gpso.regression.numeric.kernels import BLOCK_ROWS
 from deap_gpso.regression.operators import OPERATORS, arithmetic_pset
 from deap_gpso.trees.text import parse_tree
 

@@ -1,0 +1,1 @@
+"""A fitted formula: its nodes, its text, and the round numbers in it."""

@@ -1,0 +1,132 @@
+"""A formula as infix text or LaTeX, with the brackets that it needs and no others."""
+
+import keyword
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from deap_gpso.regression.expression.round_numbers import ROUND_NUMBERS
+from deap_gpso.trees.geometry import Node, fold
+
+_SUM, _SIGNED, _PRODUCT, _POWER, _ATOM = range(5)  # how tightly a piece of text holds together
+_LATEX_ESCAPES = str.maketrans(
+    {character: "\\" + character for character in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}", "\n": " ", "\r": " "}
+)
+_LATEX_CALLS = {"sqrt": r"\sqrt{{{}}}", "abs": r"\left|{}\right|"} | {
+    name: rf"\{name.replace('a', 'arc', name[0] == 'a')}\left({{}}\right)"
+    for name in ("log", "exp", "sin", "cos", "tanh", "asin", "acos", "atan", "min", "max")
+}
+
+
+class Style(NamedTuple):
+    """How each part is written. The texts are format strings."""
+
+    brackets: str
+    times: str
+    fraction: str | None  # None if it is written on one line
+    power: str
+    pi: str
+    scientific: str
+    column: Callable[[int, str | None], str]
+    call: Callable[[str], str]
+
+
+def _text_column(index: int, name: str | None) -> str:
+    if name is None:
+        return f"x{index}"
+    is_plain = name.isidentifier() and not keyword.iskeyword(name) and name != "pi"
+    return name if is_plain else "`{}`".format(name.replace("`", "``"))
+
+
+def _latex_column(index: int, name: str | None) -> str:
+    return f"x_{{{index}}}" if name is None else rf"\text{{{name.translate(_LATEX_ESCAPES)}}}"
+
+
+def _latex_call(name: str) -> str:
+    own = r"\operatorname{{" + name.replace("_", r"\_") + r"}}\left({}\right)"
+    return _LATEX_CALLS.get(name, own)
+
+
+TEXT = Style("({})", "*", None, "{}**{}", "pi", "{}e{}", _text_column, lambda name: name + "({})")
+LATEX = Style(
+    r"\left({}\right)",
+    r" \cdot ",
+    r"\frac{{{}}}{{{}}}",
+    "{}^{{{}}}",
+    r"\pi",
+    r"{} \cdot 10^{{{}}}",
+    _latex_column,
+    _latex_call,
+)
+
+
+class _Piece(NamedTuple):
+    """A sign, and factors above and below a line. Each factor is text, with its tightness."""
+
+    above: list[tuple[str, int]]
+    below: list[tuple[str, int]]
+    is_negative: bool = False
+
+
+def print_tree(tree: Sequence[Node], names: Sequence[str] | None, style: Style) -> str:
+    """Return a tree of an `arithmetic_pset` as a person would write it."""
+
+    def bracketed(text: str, tightness: int, least: int) -> str:
+        return text if tightness >= least else style.brackets.format(text)
+
+    def product(factors: list[tuple[str, int]]) -> tuple[str, int]:
+        if len(factors) < 2:
+            return factors[0] if factors else ("1", _ATOM)
+        return style.times.join(bracketed(*factor, _PRODUCT) for factor in factors), _PRODUCT
+
+    def written(piece: _Piece) -> tuple[str, int]:
+        above, below = product(piece.above), product(piece.below)
+        if piece.below and style.fraction:
+            above = style.fraction.format(above[0], below[0]), _PRODUCT
+        elif piece.below:
+            above = f"{bracketed(*above, _PRODUCT)}/{bracketed(*below, _POWER)}", _PRODUCT
+        return ("-" + bracketed(*above, _PRODUCT), _SIGNED) if piece.is_negative else above
+
+    def power(base: tuple[str, int], exponent: tuple[str, int]) -> tuple[str, int]:
+        raised = exponent[0] if style.fraction else bracketed(*exponent, _ATOM)
+        return style.power.format(bracketed(*base, _ATOM), raised), _POWER
+
+    def number(size: float) -> _Piece:
+        if size in ROUND_NUMBERS and (size != 1.5):
+            fraction, turns, _ = ROUND_NUMBERS[size]
+            above, below = ([(str(n), _ATOM)] * (n != 1) for n in fraction.as_integer_ratio())
+            pi = power((style.pi, _ATOM), ("2", _ATOM)) if abs(turns) == 2 else (style.pi, _ATOM)
+            return _Piece(above + [pi] * (turns > 0), below + [pi] * (turns < 0))
+        text = repr(size).removesuffix(".0")
+        text = np.format_float_scientific(size, trim="-") if text.endswith("00000") else text
+        digits, _, exponent = text.partition("e")
+        if not exponent:
+            return _Piece([(digits, _ATOM)], [])
+        return _Piece([(style.scientific.format(digits, int(exponent)), _PRODUCT + 1)], [])
+
+    def leaf(node: Node) -> _Piece:
+        if not isinstance(node.value, str):
+            return number(abs(node.value))._replace(is_negative=node.value < 0)
+        index = int(node.value[1:])
+        return _Piece([(style.column(index, names[index] if names else None), _ATOM)], [])
+
+    def apply(node: Node, pieces: list[_Piece]) -> _Piece:
+        first, last = pieces[0], pieces[-1]
+        if node.name in ("mul", "div"):
+            above, below = last[:2] if node.name == "mul" else last[1::-1]
+            signs = first.is_negative != last.is_negative
+            return _Piece(first.above + above, first.below + below, signs)
+        if node.name in ("add", "sub"):
+            subtracts = last.is_negative != (node.name == "sub")
+            right = bracketed(*written(last._replace(is_negative=False)), _SIGNED * subtracts)
+            whole = f"{written(first)[0]} {'-' if subtracts else '+'} {right}", _SUM
+        elif node.name in ("square", "pow"):
+            whole = power(written(first), ("2", _ATOM) if node.name == "square" else written(last))
+        else:
+            arguments = ", ".join(written(piece)[0] for piece in pieces)
+            whole = style.call(node.name).format(arguments), _ATOM
+        return _Piece([whole], [])
+
+    return written(fold(tree, leaf, apply))[0]

@@ -1,0 +1,1 @@
+"""Numerical work on programs: compiled evaluation, least squares, rounding and losses."""

@@ -1,0 +1,86 @@
+"""Where new rows are likely to lie, and whether a formula has a pole there."""
+
+import math
+
+import numpy as np
+
+from deap_gpso.regression import operators as op
+from deap_gpso.regression.types import Floats, Indices
+
+
+def surrounding_box(columns: Floats) -> Floats:
+    """Return `(low, high)` for each column: its range, with a margin for rows not yet seen.
+
+    The margin is a tenth of the range, less beyond 300 rows, and more where the outermost values
+    are far apart, as in a long tail or a small table. It never takes a column across zero.
+    """
+    box = np.empty((len(columns), 2))
+    for limits, column in zip(box, columns, strict=True):
+        ordered = np.sort(column)
+        low, high, inner = ordered[0], ordered[-1], min(3, len(column) - 1)
+        least = (high - low) * min(0.1, 30 / len(column))
+        below = low - max(least, 2 * (ordered[inner] - low))
+        above = high + max(least, 2 * (high - ordered[-1 - inner]))
+        limits[0] = max(below, low / 4) if low >= 0 else below
+        limits[1] = min(above, high / 4) if high <= 0 else above
+    return box
+
+
+def plausible_rows(
+    columns: Floats, box: Floats, count: int, rng: np.random.Generator
+) -> tuple[Floats, Indices]:
+    """Return rows between two rows or a little beyond an extreme one, and the row nearest to each.
+
+    They lie on lines through two rows, and so respect how the columns go together.
+    """
+    rows = columns.shape[1]
+    nearest, other = rng.integers(rows, size=(2, count))
+    extremes = np.r_[columns.argmin(axis=1), columns.argmax(axis=1)]
+    nearest[::2] = np.resize(rng.permutation(extremes), len(nearest[::2]))
+    shares = rng.uniform(-0.5, 0, count)
+    shares[::2] *= -min(1, 150 / rows)
+    points = columns[:, nearest] + shares * (columns[:, nearest] - columns[:, other])
+    return points.clip(box[:, :1], box[:, 1:]), nearest
+
+
+def outward_lines(columns: Floats) -> tuple[Floats, Indices]:
+    """Return points inside, at and beyond each extreme row, and those rows.
+
+    The step is as long as the row lies deep in the tails of the columns.
+    """
+    rows = np.unique(np.r_[columns.argmin(axis=1), columns.argmax(axis=1)])
+    extremes = columns[:, rows]
+    steps = extremes - extremes.clip(*np.quantile(columns, [0.1, 0.9], axis=1, keepdims=True))
+    has_one_sign = (columns.min(axis=1) >= 0) | (columns.max(axis=1) <= 0)
+    crosses_zero = has_one_sign[:, np.newaxis] & (steps * extremes <= 0)
+    steps = np.where(crosses_zero, steps.clip(-abs(extremes) / 4, abs(extremes) / 4), steps)
+    return np.ascontiguousarray(np.hstack([extremes - steps, extremes, extremes + steps])), rows
+
+
+def keeps_clear_of_zero(values: Floats) -> bool:
+    """Tell whether, on each side, the values stop further from zero than their last gaps span."""
+    for side in (values[values >= 0], -values[values < 0]):
+        nearest = np.sort(side)[:4]
+        if len(side) and (len(side) < 4 or nearest[0] <= 2 * (nearest[-1] - nearest[0])):
+            return False
+    return True
+
+
+def is_defined(program: Floats, box: Floats) -> bool:
+    """Return whether every node is sure to be finite all over the box, without its protection.
+
+    So no divisor reaches zero, no logarithm or root meets a negative number, and nothing overflows.
+    """
+    stack: list[tuple[float, float]] = []
+    for opcode, operand in reversed(program.tolist()):
+        if opcode == op.CONSTANT:
+            low, high = operand, operand
+        elif opcode == op.VARIABLE:
+            low, high = box[int(operand)].tolist()
+        else:
+            entry = op.operator_of(opcode, operand)
+            low, high = entry.interval(*[stack.pop() for _ in range(entry.arity)])
+        if not (math.isfinite(low) and math.isfinite(high)):
+            return False
+        stack.append((low, high))
+    return True

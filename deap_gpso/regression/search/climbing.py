@@ -1,0 +1,215 @@
+"""The local search that improves each new position of a particle before the swarm sees it."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from random import Random
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from deap_gpso.regression.numeric.kernels import derivatives
+from deap_gpso.regression.numeric.least_squares import EVALUATIONS_PER_STEP, screen
+from deap_gpso.regression.operators import Operator
+from deap_gpso.regression.search.edits import Editor
+from deap_gpso.regression.search.encoding import Encoding, Relaxation
+from deap_gpso.regression.search.scoring import NOISY, Candidate, Scorer
+from deap_gpso.regression.search.terms import GROUP, ONE, Factors, Sum, call, sums_in
+from deap_gpso.regression.search.tuning import BudgetSpent, Tuner, failures_ignored
+from deap_gpso.regression.types import Floats
+
+_EDITS = 8
+_SCREENED = 96
+_SCREENED_IN_AN_EVALUATION = 12  # a factor is a few products a row; a formula is dozens of nodes
+_MARK = 1e-300  # a coefficient that changes no output
+_MOST_RELAXED = 10  # columns
+_OVERSHOOT = 6  # nodes, which rounding coefficients may still remove
+_BREAKTHROUGH = 10  # a formula may be larger than is wanted if it divides the least error by this
+
+
+class Library(NamedTuple):
+    """Factors to screen, with their values on the rows and their costs. The columns come first."""
+
+    factors: list[Factors]
+    values: Floats
+    costs: Floats
+
+    @classmethod
+    def drawn(cls, scorer: Scorer, rng: Random, columns: Sequence[str], draws: int) -> "Library":
+        """Return the columns, and those of some random factors that are defined."""
+        language, editor = scorer.language, Editor(scorer, rng, columns, scorer.language.calls)
+        found = {call(name): scorer.table[int(name[1:])] for name in language.varying}
+        for _ in range(draws):
+            with failures_ignored():
+                (factors, _), *others = language.simplify(((editor.factor(), 1.0),))
+                if factors and not others and factors not in found:
+                    found[factors] = scorer.values(((factors, 1.0),))
+        costs = [language.term_cost((factors, 1.0)) for factors in found]
+        return cls(list(found), np.array(list(found.values())), np.array(costs))
+
+    def within(self, calls: Sequence[Operator]) -> "Library":
+        """Return the factors that need no other functions."""
+        names = {GROUP, *(entry.name for entry in calls)}
+        kept = [
+            index
+            for index, factors in enumerate(self.factors)
+            if all(name in names for (name, arguments), _ in factors if arguments)
+        ]
+        return Library([self.factors[index] for index in kept], self.values[kept], self.costs[kept])
+
+
+class Setting(NamedTuple):
+    """What all climbs of one swarm share: the factors to screen and the functions to use."""
+
+    scorer: Scorer
+    library: Library
+    calls: Sequence[Operator]
+
+
+class Targets(NamedTuple):
+    """What the climbs of one move aim for.
+
+    Attributes:
+        columns: The names to draw from, the more promising ones repeated.
+        bars: For each size that is wanted, the least error of a known formula no larger.
+        least_error: That of the most accurate formula of the whole search.
+        allowance: The most evaluations for one climb.
+    """
+
+    columns: Sequence[str]
+    bars: Sequence[float]
+    least_error: float
+    allowance: float
+
+
+class Outcome(NamedTuple):
+    """Every candidate that a climb scored, and the evaluations that it spent."""
+
+    found: list[Candidate]
+    evaluations: float
+
+
+Start: TypeAlias = Candidate | tuple[str | float, ...]  # or nodes that have yet to be tuned
+
+
+class Climb:
+    """A few edits from one position, each kept if it lowers the score."""
+
+    def __init__(self, setting: Setting, targets: Targets, seed: int) -> None:
+        self._scorer, self._library, calls = setting
+        self._targets, self._rng, self._language = targets, Random(seed), setting.scorer.language
+        self._editor = Editor(self._scorer, self._rng, targets.columns, calls)
+        self._tuner = Tuner(self._scorer, targets.allowance)
+        self._found: list[Candidate] = []
+
+    def run(self, start: Start) -> Outcome:
+        """Climb until the edits or the evaluations are spent."""
+        with suppress(BudgetSpent), np.errstate(all="ignore"):
+            best = start if isinstance(start, Candidate) else None
+            if not isinstance(start, Candidate):
+                with failures_ignored():
+                    best = self._try(self._language.read(start), None, False)
+            for _ in range(_EDITS):
+                with failures_ignored():
+                    child = self._edit(best) if best else None
+                    if child and best and child.score < best.score and self._follows(child, best):
+                        best = child
+        return Outcome(self._found, self._tuner.spent)
+
+    def _follows(self, child: Candidate, parent: Candidate) -> bool:
+        """A law is often one edit from a short formula, so do not leave one for a small gain."""
+        growth = len(child.nodes) - len(parent.nodes)
+        return child.error > NOISY or child.error < parent.error * 0.7**growth or growth <= 0
+
+    def _edit(self, parent: Candidate) -> Candidate | None:
+        kind, is_noisy = self._rng.random(), parent.error > NOISY
+        if kind < (0.7 if parent.error <= self._scorer.floor else 0.12):
+            return self._try(
+                self._language.simplify(self._editor.shrink(parent.terms)), None, False
+            )
+        screens = kind > (0.6 if is_noisy else 0.8)
+        terms = (self._screened if screens else self._editor.grow)(parent.terms)
+        # A block hides gains that are small beside the noise, which is at most the least error.
+        is_close = parent.error < 1.5 * self._targets.least_error
+        on_all_rows = is_close and self._rng.random() < (0.8 if screens else 0.1)
+        return self._try(self._language.simplify(terms), parent, on_all_rows)
+
+    def _try(self, terms: Sum, parent: Candidate | None, on_all_rows: bool) -> Candidate | None:
+        """Tune a sum for as long as it promises to beat its parent, or all others of its size."""
+        rng, scorer, bars = self._rng, self._scorer, self._targets.bars
+        relaxation, blur = self._relaxation(terms), rng.choice((0.0, 0.03, 0.06, 0.1, 0.1))
+        table = scorer.table if on_all_rows or not scorer.blocks else rng.choice(scorer.blocks)
+        goal = math.inf
+        if parent:
+            self._tuner.spend(table.shape[1] / scorer.rows)
+            residuals = (table[-2] - scorer.values(parent.terms, table)) * table[-1]
+            chance = len(relaxation.columns) / table.shape[1] if relaxation else 0
+            error = float(np.square(residuals).sum()) * math.exp(-chance)
+            goal = error * self._slack(terms, parent) + scorer.floor
+        sketch = self._tuner.sketch(terms, table, relaxation, blur, goal)
+        if sketch is None:
+            return None
+        size, largest = len(self._language.write(sketch)), len(bars) - 1
+        goal = bars[min(size, largest)] * 1.02
+        if parent:
+            goal = max(goal, parent.error * self._slack(sketch, parent))
+        breakthrough = self._targets.least_error / _BREAKTHROUGH + scorer.floor
+        limit = self._language.max_size if self._tuner.error <= breakthrough else largest
+        if size > limit + _OVERSHOOT:
+            return None
+        found = self._tuner.refine(sketch, goal + scorer.floor)
+        if found is None or (len(found.nodes) > largest and found.error > breakthrough):
+            return None
+        self._found.append(found)
+        return found
+
+    def _slack(self, terms: Sum, parent: Candidate) -> float:
+        """Return how much worse a cheaper sum may fit. Rounding may yet cheapen a dearer one."""
+        saving = (parent.cost - self._language.cost(terms)) * self._scorer.strength(parent.error)
+        return math.exp(min((max(saving, 0.3 * saving) + 2) / self._scorer.rows, 1))
+
+    def _relaxation(self, terms: Sum) -> Relaxation | None:
+        rng, logarithms = self._rng, self._scorer.logarithms
+        names = list(logarithms)
+        count = sum(len(inner) for inner, _ in sums_in(terms))
+        most = min(_MOST_RELAXED, max(self._scorer.rows // (4 * count or 1), 1), 60 // (count or 1))
+        if len(names) > most:
+            drawn = dict.fromkeys(rng.choices(self._targets.columns, k=2 * most))
+            names = [name for name in drawn if name in logarithms][:most]
+        if not names or rng.random() < 0.15:
+            return None
+        brackets = self._language.has_pow and rng.random() < 0.4
+        return Relaxation({name: logarithms[name] for name in names}, rng.random() < 0.3, brackets)
+
+    def _screened(self, terms: Sum) -> Sum:
+        """Add the term that promises most, out of many: a factor, alone or times an old term."""
+        rng, scorer, library = self._rng, self._scorer, self._library
+        inner, put = rng.choice([(terms, tuple), *sums_in(terms)])
+        host = rng.choice(inner)[0] if inner and rng.random() < 0.65 else ()
+        # The derivative by this marked coefficient is what the new factor will multiply.
+        marked = Encoding(put((*inner, (host, _MARK))), self._language.operators)
+        nodes = marked.free[:, 0].copy()
+        site = int(np.argmax(marked.program[nodes, 1] == _MARK))
+        width, count = len(self._language.varying), len(library.factors)
+        chosen = np.array(rng.sample(range(count), min(count, _SCREENED)))
+        if rng.random() < 0.3:
+            chosen = np.arange(width)
+        self._tuner.spend(EVALUATIONS_PER_STEP + len(chosen) / _SCREENED_IN_AN_EVALUATION)
+        vectors = derivatives(marked.program, nodes, scorer.table, 0, scorer.rows)
+        error = float(np.square(vectors[-1]).sum()) + scorer.floor
+        gains, coefficients = screen(vectors, site, library.values, chosen)
+        costs = library.costs[chosen] * scorer.strength(error)
+        merits = -scorer.rows * np.log1p(-gains / error) - costs
+        ranked = np.argsort(-np.nan_to_num(merits, nan=-math.inf), kind="stable")
+        pick = ranked[min(rng.choice((0, 0, 0, 1, 2)), len(ranked) - 1)]
+        factors, size = library.factors[chosen[pick]], float(coefficients[pick])
+        if host and rng.random() < 0.6:  # any power of this bracket starts with the same two terms
+            power = rng.choice(
+                [p for p in (1.0, 1.0, -1.0, -1.0, -0.5) if p in self._language.exponents]
+            )
+            share = size / dict(inner)[host] / power
+            if power != 1:
+                share /= max(1, -1.25 * float((share * library.values[chosen[pick]]).min()))
+            bracket = call(GROUP, (*ONE, (factors, share)), exponent=power)
+            return put(tuple([(old + bracket * (old == host), value) for old, value in inner]))
+        return put((*inner, (host + factors, size)))

@@ -1,0 +1,59 @@
+"""Link functions: outer functions of a formula, which a search can undo on the target instead.
+
+Under a root or a fraction bar, the terms of a sum are hard to find one at a time. In the square or
+the reciprocal of the target they are linear.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from deap_gpso.regression.search.language import Language
+from deap_gpso.regression.search.terms import GROUP, Sum, call
+from deap_gpso.regression.types import Floats
+
+
+class Link(NamedTuple):
+    """The target is `sign * name(inner) ** exponent`, and the search is for `inner`."""
+
+    name: str
+    exponent: float
+    sign: float
+
+    def wrap(self, inner: Sum) -> Sum:
+        """Return the formula for the target itself."""
+        return ((call(self.name, inner, exponent=self.exponent), self.sign),)
+
+    def undo(self, target: Floats) -> tuple[Floats, Floats]:
+        """Return what `inner` should be on each row, and the slope of the target by it."""
+        if self.name == "asin":
+            return np.sin(target), 1 / np.hypot(np.cos(target), 0.05)
+        if self.name == "acos":
+            return np.cos(target), 1 / np.hypot(np.sin(target), 0.05)
+        typical = float(np.median(np.abs(target)))
+        sizes = np.maximum(np.abs(target), 1e-30 * typical)
+        if self.name == "exp":
+            return np.log(sizes), sizes
+        inner = sizes ** (1 / self.exponent)
+        if self.exponent == -1:
+            return np.copysign(inner, target), sizes**2
+        if self.exponent > 0:  # the slope of a root is unbounded at zero
+            sizes = np.hypot(sizes, 0.1 * typical)
+        return inner, abs(self.exponent) * sizes ** (1 - 1 / self.exponent)
+
+
+def links_for(target: Floats, language: Language) -> list[Link]:
+    """Return the links that the language has and that can give this target, up to its noise."""
+    low, middle, high = np.quantile(target, [0.1, 0.5, 0.9]).tolist()
+    sign, has_one_sign = math.copysign(1, middle), low > 0 or high < 0
+    functions = {entry.name for entry in language.calls}
+    offers = {
+        Link(GROUP, -1.0, 1.0): -1 in language.exponents and middle != 0,
+        Link(GROUP, 0.5, sign): 0.5 in language.exponents and has_one_sign,
+        Link(GROUP, -0.5, sign): -0.5 in language.exponents and has_one_sign,
+        Link("exp", 1.0, sign): "exp" in functions and has_one_sign,
+        Link("asin", 1.0, 1.0): "asin" in functions and 0.3 < np.abs(target).max() < 1.65,
+        Link("acos", 1.0, 1.0): "acos" in functions and low > 0 and 0.3 < target.max() < 3.3,
+    }
+    return [link for link, applies in offers.items() if applies]

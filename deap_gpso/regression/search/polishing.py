@@ -1,0 +1,88 @@
+"""The last touches to a front: all rows, the loss itself, the shortest form, and no idle digits."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from deap_gpso.regression.search.edits import regroupings
+from deap_gpso.regression.search.ridge import ridge_candidate
+from deap_gpso.regression.search.rows import Rows
+from deap_gpso.regression.search.scoring import Candidate, by_score
+from deap_gpso.regression.search.terms import Sum
+from deap_gpso.regression.search.tuning import BudgetSpent, Tuner, failures_ignored
+
+_TOLERANCE = 1e-9
+_REWEIGHINGS, _ROBUST_REWEIGHINGS = 3, 14
+
+
+def polish(
+    front: Sequence[Candidate], rows: Rows, allowance: float
+) -> tuple[list[Candidate], float]:
+    """Return those members that could be tuned on all rows, and the evaluations spent."""
+    ranked, polished = sorted(front, key=by_score), []
+    is_robust = rows.loss in ("absolute", "huber")
+    tuner = Tuner(rows.weigh(ranked[0]), allowance)
+    with suppress(BudgetSpent):
+        leader = ranked[0]
+        for _ in range(_REWEIGHINGS if rows.loss == "auto" else 0):
+            leader = _refit(tuner, leader.terms) or leader
+            scorer, tuner.scorer = tuner.scorer, rows.weigh(leader)
+            if scorer is tuner.scorer:
+                break
+        for member in ranked:
+            if found := _refit(tuner, member.terms):
+                polished.append(found)
+                polished[-1] = _without_idle_digits(tuner, _shortest(tuner, found))
+        if polished and not is_robust and (shrunk := ridge_candidate(tuner.scorer)):
+            polished += [shrunk] if shrunk.score < min(map(by_score, polished)) else []
+        if is_robust:
+            for index, member in enumerate(polished):
+                for step in range(_ROBUST_REWEIGHINGS):
+                    tuner.scorer = rows.weigh(polished[index], sharpness=1.5**step)
+                    if found := _refit(tuner, polished[index].terms, rounds=False):
+                        polished[index] = found._replace(score=member.score)
+    return polished, tuner.spent
+
+
+def _refit(tuner: Tuner, terms: Sum, rounds: bool = True) -> Candidate | None:
+    with failures_ignored():
+        return tuner.refine(terms, tolerance=_TOLERANCE, rounds=rounds)
+    return None
+
+
+def _shortest(tuner: Tuner, candidate: Candidate) -> Candidate:
+    """Move brackets for as long as that saves nodes."""
+    language = tuner.scorer.language
+    for form in regroupings(candidate.terms):
+        with failures_ignored():
+            terms = language.simplify(form)
+            if len(language.write(terms)) < len(candidate.nodes) and (found := tuner.score(terms)):
+                return _shortest(tuner, found._replace(score=min(found.score, candidate.score)))
+    return candidate
+
+
+def _without_idle_digits(tuner: Tuner, candidate: Candidate) -> Candidate:
+    """Turn 3.4000000000000017 into 3.4, if the fit is exact either way."""
+    floor = tuner.scorer.floor
+    for digits in range(3, 14) if candidate.error <= floor else ():
+        with failures_ignored():
+            found = tuner.score(tuner.scorer.language.simplify(_rounded(candidate.terms, digits)))
+            if found and found.error <= floor:
+                return found
+    return candidate
+
+
+def _rounded(terms: Sum, digits: int) -> Sum:
+    def near(value: float) -> float:
+        short = float(f"{value:.{digits}g}")
+        return short if abs(short - value) <= 10.0 ** -(digits + 2) * abs(value) else value
+
+    return tuple(
+        (
+            tuple(
+                ((name, tuple(_rounded(inner, digits) for inner in arguments)), near(exponent))
+                for (name, arguments), exponent in factors
+            ),
+            near(coefficient),
+        )
+        for factors, coefficient in terms
+    )

@@ -1,0 +1,172 @@
+"""The rows that a search fits, and a tuned formula's score on them."""
+
+import copy
+import math
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from deap_gpso.regression.numeric.domain import (
+    is_defined,
+    keeps_clear_of_zero,
+    outward_lines,
+    plausible_rows,
+)
+from deap_gpso.regression.numeric.kernels import run_program
+from deap_gpso.regression.numeric.least_squares import leave_one_out
+from deap_gpso.regression.search.encoding import Encoding, Logarithm
+from deap_gpso.regression.search.language import Language
+from deap_gpso.regression.search.terms import Sum, sums_in
+from deap_gpso.regression.types import Floats, Indices
+
+BLOCK_ROWS = 128
+NOISY = 0.02  # the error above which a table is unlikely to follow a law
+_ROUNDING = 5e-14  # residuals below this share of the target are float64's own
+_PROBES = 96
+_ROWS_BEYOND = 16  # of as many new rows as there are old ones, this many are like the probes
+_UNPROVEN_COST = 4.0
+
+
+class Candidate(NamedTuple):
+    """A tuned formula. Its error is the share of the target's weighted variance that it leaves."""
+
+    terms: Sum
+    nodes: tuple[str | float, ...]
+    error: float
+    cost: float
+    score: float
+
+
+by_score = attrgetter("score")
+
+
+class Scorer:
+    """Scores formulas on weighted rows.
+
+    A score, to minimise, is rows × log(the error expected on new rows), plus the formula's cost.
+
+    Args:
+        language: Of the formulas.
+        columns: In the search's units and in random order, as is `target`.
+        factors: What to multiply each residual by.
+        box: Where new rows are likely to lie.
+        seed: Draws the probes: plausible new rows, on which a formula must be well determined.
+        is_cautious: Whether a formula pays for rising ever faster beyond the extreme rows.
+
+    Attributes:
+        table: The columns, the logarithms of the positive ones, the target and the factors.
+        blocks: Short runs of `table`'s rows, if it is long enough for them to save time.
+        floor: The error at which a fit is exact.
+    """
+
+    def __init__(
+        self,
+        language: Language,
+        columns: Floats,
+        target: Floats,
+        factors: Floats,
+        box: Floats,
+        seed: int,
+        is_cautious: bool = False,
+    ) -> None:
+        self.language, self.rows, self._box = language, len(target), box
+        factors = factors / factors.max()
+        centred = target - np.average(target, weights=factors**2)
+        factors = factors / (np.linalg.norm(factors * centred) or 1)
+        self.floor = _ROUNDING**2 * float(np.sum((factors * target) ** 2))
+        logs = np.log(columns[[int(name[1:]) for name in language.positive]])
+        means = logs.mean(axis=1)
+        self.logarithms = {
+            name: Logarithm(len(columns) + index, float(means[index]))
+            for index, name in enumerate(language.positive)
+        }
+        self._probes = plausible_rows(columns, box, _PROBES, np.random.default_rng(seed))
+        self._outward = outward_lines(columns) if is_cautious else None
+        self._set_table(np.vstack([columns, logs - means[:, np.newaxis], target, factors]))
+
+    def retargeted(self, target: Floats, slopes: Floats) -> "Scorer":
+        """Return a scorer of a function of the target. The slopes keep its errors comparable."""
+        twin = copy.copy(self)
+        twin._set_table(np.vstack([self.table[:-2], target, self.table[-1] * slopes]))
+        return twin
+
+    def _set_table(self, table: Floats) -> None:
+        self.table = np.ascontiguousarray(table)
+        starts = range(0, self.rows - BLOCK_ROWS + 1, BLOCK_ROWS)[:8]
+        self.blocks = [table[:, at : at + BLOCK_ROWS].copy() for at in starts if len(starts) > 1]
+        probes, nearest = self._probes
+        plain = np.vstack([table[: len(probes)], table[-2:]])
+        self._probed = np.ascontiguousarray(np.c_[plain, np.vstack([probes, table[-2:, nearest]])])
+
+    def strength(self, error: float) -> float:
+        """Return what costs are multiplied by. A closer fit needs more digits for each choice."""
+        return min(max((math.log(self.rows / (error + self.floor)) - 2) / 6.5, 1.0), 3.0)
+
+    def values(self, terms: Sum, table: Floats | None = None) -> Floats:
+        """Return a sum's value on each row."""
+        program = Encoding(terms, self.language.operators).program
+        values: Floats = run_program(program, self.table if table is None else table)
+        return values
+
+    def plain_score(self, error: float, cost: float) -> float:
+        """Return the score of a formula whose error on new rows would be this."""
+        # As in the corrected AIC, the cost soars when a formula could pass through most rows.
+        crowding = self.rows / max(self.rows - cost / 6, 0.1)
+        fit = self.rows * math.log(max(error, self.floor))
+        return fit + cost * crowding * self.strength(error)
+
+    def score(self, terms: Sum, nodes: tuple[str | float, ...]) -> Candidate | None:
+        """Score a tuned sum in one step's evaluations. None if it is undefined among the rows."""
+        encoding = Encoding(terms, self.language.operators, keep_round=True)
+        error, expected, leverage = leave_one_out(
+            encoding.program, encoding.free, self._probed, self.rows
+        )
+        cost = self.language.cost(terms)
+        if not expected < math.inf or len(encoding.free) >= self.rows:
+            return None
+        # A formula that is four times as accurate as any tame one is believed.
+        expected *= 1 + min(3, _ROWS_BEYOND * max(leverage - 0.5, 0) / self.rows)
+        if not is_defined(encoding.program, self._box):
+            risk = self._risk(terms)
+            if risk == math.inf:
+                return None
+            cost, expected = cost + _UNPROVEN_COST, expected * risk
+        if self._outward:
+            expected += min(self._overshoot(encoding.program, *self._outward), error)
+        score = self.plain_score(error if error <= self.floor else expected, cost)
+        return Candidate(terms, nodes, error, cost, score)
+
+    def _overshoot(self, program: Floats, points: Floats, rows: Indices) -> float:
+        """Return the error of one new row, if the truth is straight where the formula curves."""
+        inside, at, beyond = run_program(program, points).reshape(3, -1)
+        straight, target = 2 * at - inside, self.table[-2]
+        low, high = np.minimum(straight, target.min()), np.maximum(straight, target.max())
+        misses = (beyond - beyond.clip(low, high)) * self.table[-1, rows]
+        return float(np.nan_to_num(misses**2, nan=math.inf).max())
+
+    def _risk(self, terms: Sum) -> float:
+        """Return a factor on the error, by how close the rows themselves come to a pole."""
+        risk = 1.0
+        for inner, _ in sums_in(terms):
+            for base, exponent in [factor for factors, _ in inner for factor in factors]:
+                name, arguments = base
+                if exponent < 0 or exponent % 1:
+                    values = self.values(((((base, 1.0),), 1.0),))
+                    risk = max(risk, _pole_risk(values, exponent < 0, exponent % 1 != 0))
+                if name == "log":
+                    risk = max(risk, _pole_risk(self.values(arguments[0]), True, True))
+                if name in ("asin", "acos"):
+                    risk = max(risk, _pole_risk(1 - np.abs(self.values(arguments[0])), False, True))
+                if name == "pow":
+                    risk = max(risk, _pole_risk(self.values(arguments[0]), False, True))
+        return risk
+
+
+def _pole_risk(values: Floats, has_pole: bool, needs_positive: bool) -> float:
+    low, high = values.min(), values.max()
+    if needs_positive and low < 0:
+        return math.inf
+    if not has_pole or keeps_clear_of_zero(values):
+        return 1.0
+    return 2.0 if low > 0 or high < 0 else math.inf

@@ -1,0 +1,274 @@
+"""The normal form in which the search edits a formula: a sum of coefficients times powers.
+
+It is made of plain tuples, so it sorts, hashes and compares. A base is `(name, arguments)`: a
+column has no arguments, and a sum in brackets has the name `GROUP`.
+"""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from deap_gpso.regression.expression.round_numbers import COEFFICIENT_PRICES, rounded
+from deap_gpso.regression.operators import Operator
+from deap_gpso.trees.geometry import Node, fold
+
+Base: TypeAlias = tuple[str, tuple["Sum", ...]]
+Factors: TypeAlias = tuple[tuple[Base, float], ...]  # each with its exponent
+Term: TypeAlias = tuple[Factors, float]  # with its coefficient
+Sum: TypeAlias = tuple[Term, ...]
+Put: TypeAlias = Callable[[Sum], Sum]
+
+GROUP = "~"  # sorts after every column and function
+ONE: Sum = (((), 1.0),)
+ZERO: Sum = (((), 0.0),)  # simplifies to the empty sum, but has a term to edit
+
+
+def call(name: str, *arguments: Sum, exponent: float = 1.0) -> Factors:
+    """Return a power of a column, a function or a `GROUP`."""
+    return (((name, arguments), exponent),)
+
+
+def scaled(terms: Sum, factor: float) -> Sum:
+    return tuple([(factors, coefficient * factor) for factors, coefficient in terms])
+
+
+def sums_in(terms: Sum, put: Put = tuple) -> Iterator[tuple[Sum, Put]]:
+    """Yield the sum and each one inside it, with a function that replaces it in the whole."""
+    yield terms, put
+    for i, (factors, _) in enumerate(terms):
+        for j, ((_, arguments), _) in enumerate(factors):
+            for k, argument in enumerate(arguments):
+                yield from sums_in(argument or ZERO, partial(_put_argument, terms, put, i, j, k))
+
+
+def _put_argument(terms: Sum, put: Put, i: int, j: int, k: int, new: Sum) -> Sum:
+    factors, coefficient = terms[i]
+    (name, arguments), exponent = factors[j]
+    factor = call(name, *arguments[:k], new, *arguments[k + 1 :], exponent=exponent)
+    return put(
+        (*terms[:i], (factors[:j] + factor + factors[j + 1 :], coefficient), *terms[i + 1 :])
+    )
+
+
+def read_tree(tree: Sequence[Node], column: Callable[[str], Sum]) -> Sum:
+    """Return a DEAP tree as a sum, not yet simplified."""
+
+    def leaf(node: Node) -> Sum:
+        return column(node.value) if isinstance(node.value, str) else scaled(ONE, node.value)
+
+    def apply(node: Node, sums: list[Sum]) -> Sum:
+        first, last = sums[0], sums[-1]
+        if node.name in ("add", "sub"):
+            return first + (last if node.name == "add" else scaled(last, -1))
+        if node.name in ("mul", "div"):
+            factors = call(GROUP, first) + call(
+                GROUP, last, exponent=-1 + 2.0 * (node.name == "mul")
+            )
+        elif node.name in ("square", "sqrt"):
+            factors = call(GROUP, first, exponent=2.0 if node.name == "square" else 0.5)
+        else:
+            factors = call(node.name, *sums)
+        return ((factors, 1.0),)
+
+    return fold(tree, leaf, apply)
+
+
+class Algebra:
+    """Brings sums to their normal form.
+
+    Args:
+        operators: By name, to fold calls on constants.
+        positive: The columns that are above 0 in every row, whose powers obey every rule.
+    """
+
+    def __init__(self, operators: Mapping[str, Operator], positive: Collection[str]) -> None:
+        self._operators, self._positive = operators, positive
+
+    def simplify(self, terms: Sum) -> Sum:
+        """Merge like terms and powers, fold constants, and take common factors out of brackets.
+
+        Raises:
+            ArithmeticError, ValueError: If a constant part has no finite value.
+        """
+        merged: dict[Factors, float] = {}
+        for term in terms:
+            for factors, coefficient in self._product(*term) if term[1] else ():
+                merged[factors] = merged.get(factors, 0.0) + coefficient
+        if not math.isfinite(sum(merged.values())):
+            raise OverflowError("A coefficient is not finite.")
+        return tuple(sorted([(key, rounded(value)) for key, value in merged.items() if value]))
+
+    def _product(self, factors: Factors, coefficient: float) -> Sum:
+        powers: dict[Base, float] = {}
+        if len(factors) < 2 and not (factors and (factors[0][0][1] or not factors[0][1])):
+            return ((factors, coefficient),)
+        groups: list[tuple[Sum, float]] = []
+        exponent_of_e: Sum = ()
+        pending = []
+        for base, exponent in factors:
+            if base[1]:
+                pending.append((base, exponent, False))
+            else:
+                powers[base] = powers.get(base, 0.0) + exponent
+        while pending or exponent_of_e:
+            if not pending:
+                logs, rest = _split_exponent(self.simplify(exponent_of_e))
+                pending, exponent_of_e = [(base, power, True) for base, power in logs], ()
+                if rest and not rest[0][0]:
+                    coefficient, rest = coefficient * math.exp(rest[0][1]), rest[1:]
+                if rest:
+                    powers["exp", (rest,)] = powers.get(("exp", (rest,)), 0.0) + 1
+                continue
+            (name, arguments), exponent, is_simple = pending.pop()
+            if not exponent:
+                continue
+            if arguments and not is_simple:
+                arguments = tuple([self.simplify(argument) for argument in arguments])
+            if name == "pow" and _is_constant(arguments[1]):
+                power = ((call(GROUP, arguments[0], exponent=_value(arguments[1])), 1.0),)
+                name, arguments = GROUP, (self.simplify(power),)
+            if arguments and all(map(_is_constant, arguments)):
+                coefficient *= math.pow(self._constant(name, arguments), exponent)
+            elif name == "exp":
+                exponent_of_e += scaled(arguments[0], exponent)
+            elif name != GROUP:
+                base, factor = self._standard_call(name, arguments, exponent, coefficient)
+                coefficient *= math.pow(factor, exponent)
+                powers[base] = powers.get(base, 0.0) + exponent
+            elif len(arguments[0]) == 1 and self._opens(arguments[0][0], exponent):
+                inner, factor = arguments[0][0]
+                coefficient *= math.pow(factor, exponent)
+                pending += [(base, power * exponent, True) for base, power in inner]
+            else:
+                groups.append((arguments[0], exponent))
+        for inner_sum, exponent in groups:
+            inner_sum = self._take_out_factors(inner_sum, exponent, powers)
+            if exponent % 1:
+                inner_sum = self._as_ratios(inner_sum, exponent, powers)
+            inner_sum, coefficient = _take_out_scale(inner_sum, exponent, coefficient)
+            powers[GROUP, (inner_sum,)] = powers.get((GROUP, (inner_sum,)), 0.0) + exponent
+        factors = tuple(sorted([item for item in powers.items() if item[1]]))
+        if len(factors) == 1 and factors[0][0][0] == GROUP and factors[0][1] == 1:
+            return scaled(factors[0][0][1][0], coefficient)
+        return ((factors, coefficient),)
+
+    def _constant(self, name: str, arguments: Sequence[Sum]) -> float:
+        if name == GROUP:
+            return _value(arguments[0])
+        with np.errstate(all="ignore"):
+            values = self._operators[name].unprotected(*[np.array([_value(a)]) for a in arguments])
+        return float(values[0])
+
+    def _opens(self, term: Term, exponent: float) -> bool:
+        """Tell whether a power of this product is the product of the powers."""
+        unsigned = (name in self._positive or name == "exp" or p % 1 for (name, _), p in term[0])
+        return exponent % 1 == 0 or (term[1] > 0 and all(unsigned))
+
+    def _standard_call(
+        self, name: str, arguments: tuple[Sum, ...], exponent: float, sign: float
+    ) -> tuple[Base, float]:
+        """Return an equal call and its factor. A wave gets a rising argument and a small phase."""
+        inner = arguments[0] if arguments else ()
+        if name in ("sin", "cos") and exponent % 1 == 0:
+            phase, rest = (0.0, inner) if inner[0][0] else (inner[0][1], inner[1:])
+            phase += math.pi / 2 * (name == "cos")
+            if rest[0][1] < 0:
+                phase, rest = math.pi - phase, scaled(rest, -1)
+            quarters = round(phase / (math.pi / 2))
+            phase -= quarters * math.pi / 2
+            inner = scaled(ONE, phase) + rest if abs(phase) > 1e-14 else rest
+            return ("cos" if quarters % 2 else "sin", (inner,)), -1.0 if quarters % 4 > 1 else 1.0
+        if name in ("tanh", "asin", "atan") and inner[-1][1] < 0 and exponent % 1 == 0:
+            return (name, (scaled(inner, -1),)), -1.0
+        if name == "log" and len(inner) == inner[0][1] == exponent == 1:
+            factors = inner[0][0]
+            if all(base[0] in self._positive for base, _ in factors):
+                powers = [power for _, power in factors]
+                unit = min(powers, key=abs)
+                unit = math.copysign(unit, sign) if min(powers) < 0 < max(powers) else unit
+                plain = tuple([(base, power / unit) for base, power in factors])
+                return (name, (((plain, 1.0),),)), unit
+        return (name, arguments), 1.0
+
+    def _take_out_factors(self, terms: Sum, exponent: float, outside: dict[Base, float]) -> Sum:
+        """Move powers between a bracket and `outside`, so that each base is written least often."""
+        inside = [dict(factors) for factors, _ in terms]
+        moved = False
+        for base in dict.fromkeys([base for powers in inside for base in powers]):
+            found, outer = [powers.get(base, 0.0) for powers in inside], outside.get(base, 0.0)
+            if base[0] in self._positive:
+                shifts = [0.0, *found]
+            else:
+                common = 0.0 if min(found) < 0 < max(found) else min(found, key=abs)
+                shifts = [0.0, common] if exponent % 1 == 0 else [0.0]
+            mentions = [
+                len(found) - found.count(shift) + (outer + shift * exponent != 0) * 0.99
+                for shift in shifts
+            ]
+            if shift := shifts[mentions.index(min(mentions))]:
+                outside[base], moved = outer + shift * exponent, True
+                for powers, power in zip(inside, found, strict=True):
+                    powers[base] = power - shift
+        if not moved:
+            return terms
+        pairs = zip(inside, terms, strict=True)
+        return self.simplify(tuple([(tuple(powers.items()), term[1]) for powers, term in pairs]))
+
+    def _as_ratios(self, terms: Sum, exponent: float, outside: dict[Base, float]) -> Sum:
+        """Write a root as that of 1 + a ratio, if that is as short or spares a fraction."""
+
+        def mentions(inner: Sum, outer: dict[Base, float]) -> int:
+            return sum([len(factors) for factors, _ in inner]) + sum(map(bool, outer.values()))
+
+        if len(terms) != 2 or not terms[0][0]:
+            return terms
+        divisor = max(terms, key=lambda term: term[1] > 0)[0]
+        if not all(base[0] in self._positive for base, _ in divisor):
+            return terms
+        inverse = tuple([(base, -power) for base, power in divisor])
+        ratios = self.simplify(tuple([(factors + inverse, size) for factors, size in terms]))
+        moved = {base: outside.get(base, 0.0) + power * exponent for base, power in divisor}
+        all_below = all(power < 0 for factors, _ in terms for _, power in factors)
+        if mentions(ratios, outside | moved) > mentions(terms, outside) + all_below:
+            return terms
+        outside.update(moved)
+        return ratios
+
+
+def _take_out_scale(terms: Sum, exponent: float, outside: float) -> tuple[Sum, float]:
+    """Give one term of a bracket the coefficient ±1: the one that leaves the plainest numbers."""
+
+    def clutter(size: float) -> tuple[int, int]:
+        sizes = [(bool(factors), rounded(abs(value) / size)) for factors, value in terms]
+        sizes.append((True, rounded(abs(outside) * math.pow(size, exponent))))
+        written = [is_factor and value != 1 for is_factor, value in sizes]
+        return sum([value not in COEFFICIENT_PRICES for _, value in sizes]), sum(written)
+
+    is_whole = exponent % 1 == 0
+    anchors = terms if is_whole or terms[0][0] else terms[:1]
+    size = min([abs(coefficient) for _, coefficient in anchors], key=clutter)
+    signs = {coefficient > 0 for _, coefficient in terms}
+    if exponent % 2 == 1 and len(signs) == 2:
+        size = math.copysign(size, outside)
+    elif is_whole:
+        size = math.copysign(size, terms[0][1])
+    inner = tuple([(factors, rounded(value / size)) for factors, value in terms])
+    return inner, outside * math.pow(size, exponent)
+
+
+def _split_exponent(terms: Sum) -> tuple[Factors, Sum]:
+    """Split exp(c·log(a) + b) into the powers aᶜ, and b."""
+    logs = [term for term in terms if [(base[0], p) for base, p in term[0]] == [("log", 1)]]
+    powers = tuple([((GROUP, factors[0][0][1]), power) for factors, power in logs])
+    return powers, tuple([term for term in terms if term not in logs])
+
+
+def _is_constant(terms: Sum) -> bool:
+    return not terms or not terms[-1][0]
+
+
+def _value(constant: Sum) -> float:
+    return constant[0][1] if constant else 0.0
