@@ -29,7 +29,7 @@ from deap_gpso.operators.semantic import (
     mutMix,
     semantic_primitives,
 )
-from deap_gpso.runs.dask_map import DaskMap
+from deap_gpso.parallel.dask_map import DaskMap
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.symbolic import to_sympy
 from deap_gpso.trees.evaluator import Evaluator

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from deap_gpso.experiments.assessment import Row
 from deap_gpso.experiments.run import Run, seeded_problem, try_out
 from deap_gpso.extras import needs_extra
-from deap_gpso.runs.pickling import dumps_with_generators, separate_noise
+from deap_gpso.parallel.pickling import dumps_with_generators, separate_noise
 
 with needs_extra("deap_gpso.experiments"):
     import joblib

@@ -20,8 +20,8 @@ from hypothesis import strategies as st
 
 import deap_gpso
 from deap_gpso import Evaluator, mutBlend
+from deap_gpso.parallel.pickling import dumps
 from deap_gpso.problems import SantaFeAnt
-from deap_gpso.runs.pickling import dumps
 from tests.support import ARRAYS, MIXED, TYPED, chain, random_tree, script_toolbox, summary, tree
 
 X = np.linspace(-2, 2, 9)

@@ -44,7 +44,7 @@ class DaskMap:
 
     def __call__(self, function: Callable[..., Any], *iterables: Iterable[Any]) -> list[Any]:
         """Return `list(map(function, *iterables))`, computed on the cluster."""
-        from deap_gpso.runs.pickling import dumps
+        from deap_gpso.parallel.pickling import dumps
 
         calls = list(zip(*iterables, strict=False))
         if not calls:
@@ -58,7 +58,7 @@ class DaskMap:
 
     def _run(self, function: Callable[..., Any], batches: dict[int, bytes]) -> dict[int, bytes]:
         """Send the batches, and again those that met a worker without the function's data."""
-        from deap_gpso.runs import worker_cache
+        from deap_gpso.parallel import worker_cache
 
         client, stalls = self._client, 0
         answers: dict[int, bytes] = {}

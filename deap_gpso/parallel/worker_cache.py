@@ -13,7 +13,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from deap_gpso.runs.pickling import dumps, dumps_with_generators, global_generators, separate_noise
+from deap_gpso.parallel.pickling import (
+    dumps,
+    dumps_with_generators,
+    global_generators,
+    separate_noise,
+)
 
 _LARGE = 2**16  # bytes, from which a part is kept on the workers and not sent with each batch
 _IDLE_SECONDS = 600  # after which another map's data make way

@@ -1,0 +1,1 @@
+"""Sending the work of a DEAP script to other processes."""
