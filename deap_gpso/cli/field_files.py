@@ -15,7 +15,7 @@ from deap_gpso.cli.options import given
 from deap_gpso.extras import needs_extra
 from deap_gpso.vectorfield import VectorField
 from deap_gpso.vectorfield.field import NAMED_FIELDS
-from deap_gpso.vectorfield.grid import MAX_VALUES, check_grid
+from deap_gpso.vectorfield.field.grid import MAX_VALUES, check_grid
 
 TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 _DATASET_OPTIONS = ("dt", "u", "v", "sel", "units")
@@ -218,7 +218,7 @@ def _variable(dataset: Any, name: str, option: str) -> Any:
 
 def _select(dataset: Any, name: str, text: str) -> Any:
     """Keep the range LOW..HIGH of a coordinate, or else its value that is nearest."""
-    from deap_gpso.vectorfield.dataset import is_longitude
+    from deap_gpso.vectorfield.field.dataset import is_longitude
 
     coordinate, (low, is_range, high) = _variable(dataset, name, "--sel"), text.partition("..")
     if coordinate.ndim != 1:

@@ -20,9 +20,13 @@ from deap_gpso.experiments.semantic_methods import STARTS, SemanticGP
 from deap_gpso.files import check_writable, write_whole
 from deap_gpso.runs.checkpoint import stored_settings
 from deap_gpso.vectorfield import RuleProblem, equation, simulate
-from deap_gpso.vectorfield.objectives import OBJECTIVES
-from deap_gpso.vectorfield.problem import CANDIDATES, RADIUS, TUNING_EVALUATIONS
-from deap_gpso.vectorfield.simulator import DEFAULT_PARTICLES, DEFAULT_STEPS, check_kept_moves
+from deap_gpso.vectorfield.flight.objectives import OBJECTIVES
+from deap_gpso.vectorfield.flight.simulator import (
+    DEFAULT_PARTICLES,
+    DEFAULT_STEPS,
+    check_kept_moves,
+)
+from deap_gpso.vectorfield.rules.problem import CANDIDATES, RADIUS, TUNING_EVALUATIONS
 
 EVALUATIONS = 4_000
 

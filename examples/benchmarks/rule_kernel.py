@@ -22,9 +22,9 @@ from numba import njit
 from scipy.ndimage import zoom
 
 from deap_gpso.vectorfield import RuleProblem, VectorField
-from deap_gpso.vectorfield.cases import draw_cases
-from deap_gpso.vectorfield.kernel import PBEST_VALUE, draw, limit, remember
-from deap_gpso.vectorfield.motion import bordered_cells, move
+from deap_gpso.vectorfield.field.motion import bordered_cells, move
+from deap_gpso.vectorfield.flight.cases import draw_cases
+from deap_gpso.vectorfield.flight.kernel import PBEST_VALUE, draw, limit, remember
 
 OPTIMA, RUNS, PARTICLES, STEPS = 32, 4, 20, 50
 RULES, NODES = 40, 30

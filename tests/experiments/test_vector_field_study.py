@@ -4,7 +4,8 @@ import pytest
 from deap_gpso.cli import main
 from deap_gpso.experiments import load_results, run_study
 from deap_gpso.experiments.papers.vector_fields import StandardPSO, TunedPSO, run_vector_field_study
-from deap_gpso.vectorfield import RuleProblem, VectorField, problem
+from deap_gpso.vectorfield import RuleProblem, VectorField
+from deap_gpso.vectorfield.rules import problem
 
 
 @pytest.fixture(autouse=True)

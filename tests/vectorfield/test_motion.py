@@ -4,7 +4,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from deap_gpso.vectorfield import VectorField, kernel
+from deap_gpso.vectorfield import VectorField
+from deap_gpso.vectorfield.flight import kernel
 
 # Each cell pushes by its own power of two, so that a sum tells which cells went into it.
 BITS = 2.0 ** np.arange(16).reshape(4, 4) * 2.0**-30

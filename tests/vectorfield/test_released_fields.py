@@ -94,7 +94,7 @@ def test_a_version_2_checkpoint_resumes(name, options, tmp_path, monkeypatch, ca
     command = "run vector-field --steps 6 --particles 4 --population 6 --evaluations 60 --json"
     assert main([*command.split(), *options.split(), "--checkpoint", "run.json"]) == 0
     printed = capsys.readouterr()
-    assert "after 4 generation(s)" in printed.err
+    assert "and 30 evaluations" in printed.err
     assert json.loads(printed.out)["evaluations"] == 60
 
 

@@ -7,7 +7,7 @@ import pytest
 from deap import gp
 
 from deap_gpso.vectorfield import VectorField, simulate
-from deap_gpso.vectorfield.objectives import OBJECTIVES
+from deap_gpso.vectorfield.flight.objectives import OBJECTIVES
 
 TORNADO = VectorField.named("tornado")
 

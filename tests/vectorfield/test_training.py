@@ -8,8 +8,8 @@ import pytest
 from deap_gpso import eaGPSO
 from deap_gpso.problems.base import MinTree
 from deap_gpso.vectorfield import RuleProblem, VectorField, simulate
-from deap_gpso.vectorfield.tuning import tuning_trials
-from deap_gpso.vectorfield.variation import nudge_or_blend
+from deap_gpso.vectorfield.rules.tuning import tuning_trials
+from deap_gpso.vectorfield.rules.variation import nudge_or_blend
 
 JET = VectorField.from_function(lambda x, y: (1.5 * np.exp(-((y / 6) ** 2)), 0.3))
 

@@ -7,10 +7,10 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deap_gpso.vectorfield import drift, motion
 from deap_gpso.vectorfield.arrays import Array, Bounds, Mask, as_floats
-from deap_gpso.vectorfield.grid import PLAIN_AXES, Axis, check_grid
-from deap_gpso.vectorfield.land import Indices, largest_water
+from deap_gpso.vectorfield.field import drift, motion
+from deap_gpso.vectorfield.field.grid import PLAIN_AXES, Axis, check_grid
+from deap_gpso.vectorfield.field.land import Indices, largest_water
 
 FieldFunction = Callable[[Array, Array], tuple[ArrayLike, ArrayLike]]
 Push = Literal["drift", "cells"]
@@ -134,7 +134,7 @@ class VectorField:
             v: The name of the velocity along y.
             push: As for `VectorField`.
         """
-        from deap_gpso.vectorfield.dataset import read_dataset  # needs the optional xarray
+        from deap_gpso.vectorfield.field.dataset import read_dataset  # xarray is optional
 
         grid = read_dataset(dataset, dt, u, v)
         field = cls(grid.u, grid.v, grid.bounds, push, times=grid.times)
@@ -196,7 +196,7 @@ class VectorField:
     @cached_property
     def open_water(self) -> Indices:
         """The flat indices of the cells in the largest connected body of water."""
-        return np.asarray(largest_water(self.land))
+        return largest_water(self.land)
 
     def move(self, position: Array, velocity: Array, step: int) -> None:
         """Advance (2, n) positions by one step, in place, under their velocities and the field."""

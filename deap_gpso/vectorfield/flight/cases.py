@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deap_gpso.checks import check_count
-from deap_gpso.vectorfield import kernel
 from deap_gpso.vectorfield.arrays import Array, as_floats
 from deap_gpso.vectorfield.field import VectorField
+from deap_gpso.vectorfield.flight import kernel
 
 OPTIMA_MARGIN = 0.1  # of each side
 MAX_PARTICLES = 5_000_000  # over all flights

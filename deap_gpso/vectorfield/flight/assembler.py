@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from deap import gp
 
-from deap_gpso.vectorfield import kernel
+from deap_gpso.vectorfield.flight import kernel
 from deap_gpso.vectorfield.language import DRIFT, NOISE, fold
 
 # The values that are a vector's x and y. A scalar has one for both, and so half the work.

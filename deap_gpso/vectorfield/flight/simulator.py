@@ -8,13 +8,13 @@ from deap import gp
 from numpy.typing import ArrayLike
 
 from deap_gpso.checks import check_count
-from deap_gpso.vectorfield import kernel
 from deap_gpso.vectorfield.arrays import Array
-from deap_gpso.vectorfield.assembler import assemble
-from deap_gpso.vectorfield.cases import Cases, draw_cases
 from deap_gpso.vectorfield.field import VectorField
+from deap_gpso.vectorfield.flight import kernel
+from deap_gpso.vectorfield.flight.assembler import assemble
+from deap_gpso.vectorfield.flight.cases import Cases, draw_cases
+from deap_gpso.vectorfield.flight.objectives import Objective, objective_values, resolve_objective
 from deap_gpso.vectorfield.language import standard_rule
-from deap_gpso.vectorfield.objectives import Objective, objective_values, resolve_objective
 
 DEFAULT_PARTICLES = 20
 DEFAULT_STEPS = 50

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deap_gpso.vectorfield.arrays import Array
-from deap_gpso.vectorfield.cases import Cases, draw_cases
+from deap_gpso.vectorfield.flight.cases import Cases, draw_cases
+from deap_gpso.vectorfield.flight.simulator import Simulator
 from deap_gpso.vectorfield.language import DRIFT, extended, rule_pset, standard_rule
-from deap_gpso.vectorfield.simulator import Simulator
 
 MAX_POOL_PARTICLES = 1_000_000
 EVEN_SHARE = 0.25  # of the chance of being picked, which ignores difficulty

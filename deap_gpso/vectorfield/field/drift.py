@@ -12,8 +12,8 @@ import numpy as np
 from numpy import uint32, uint64
 
 from deap_gpso.vectorfield.arrays import Array, Bounds, Mask, clamp, compiled
-from deap_gpso.vectorfield.interpolation import trilinear
-from deap_gpso.vectorfield.land import Indices, keep_afloat, nearest
+from deap_gpso.vectorfield.field.interpolation import trilinear
+from deap_gpso.vectorfield.field.land import Indices, clearance_from, keep_afloat, nearest_known
 
 LANES = 328  # no power of two, or the rows would compete for the same lines of the cache
 MAX_PIECES = 16.0
@@ -46,7 +46,7 @@ def prepare_flow(u: Array, v: Array, times: Array, land: Mask, bounds: Bounds) -
     low, high = np.array(bounds).T
     per_length = land.shape[::-1] / (high - low)
     # Land takes the nearest water's value, so that it does not slow the current along a shore.
-    sources = np.pad(nearest(~land)[1], 1, mode="edge")
+    sources = np.pad(nearest_known(land), 1, mode="edge")
     values = np.stack([part.reshape(len(part), -1).take(sources, axis=1) for part in (u, v)], -1)
     inner = values[:, 1:-1, 1:-1]
     speed = _root_mean_square(inner, ~land)
@@ -59,7 +59,7 @@ def prepare_flow(u: Array, v: Array, times: Array, land: Mask, bounds: Bounds) -
     piece_length = max(piece_length, SHORTEST_PIECE * float((high - low).mean()))
     # It also turns by about half a radian at most, and passes no more than one frame.
     least_pieces = float(max(4 * speed / piece_length, 1 / np.diff(times).min(initial=math.inf)))
-    clearance = nearest(land)[0] if land.any() else np.empty((0, 0), dtype=np.int32)
+    clearance = clearance_from(land) if land.any() else np.empty((0, 0), dtype=np.int32)
     low, high, per_length = map(tuple, (low, high, per_length))
     sums = np.pad(land, (1, 0)).cumsum(0, np.int32).cumsum(1, np.int32)
     return Flow(values, times, clearance, sums, low, high, per_length, piece_length, least_pieces)

@@ -12,20 +12,26 @@ from numpy.typing import ArrayLike
 
 from deap_gpso.checks import check_count
 from deap_gpso.problems.base import Problem, digest
-from deap_gpso.vectorfield import language, variation
+from deap_gpso.vectorfield import language
 from deap_gpso.vectorfield.arrays import Array
-from deap_gpso.vectorfield.cases import draw_cases
-from deap_gpso.vectorfield.export import RuleFunction, rule_source
 from deap_gpso.vectorfield.field import VectorField
-from deap_gpso.vectorfield.objectives import (
+from deap_gpso.vectorfield.flight.cases import draw_cases
+from deap_gpso.vectorfield.flight.objectives import (
     Objective,
     check_minimum,
     objective_values,
     probe_offsets,
 )
-from deap_gpso.vectorfield.screening import screened
-from deap_gpso.vectorfield.simulator import DEFAULT_PARTICLES, DEFAULT_STEPS, Flight, Simulator
-from deap_gpso.vectorfield.tuning import tuning_trials
+from deap_gpso.vectorfield.flight.simulator import (
+    DEFAULT_PARTICLES,
+    DEFAULT_STEPS,
+    Flight,
+    Simulator,
+)
+from deap_gpso.vectorfield.rules import variation
+from deap_gpso.vectorfield.rules.export import RuleFunction, rule_source
+from deap_gpso.vectorfield.rules.screening import screened
+from deap_gpso.vectorfield.rules.tuning import tuning_trials
 
 OPTIMA, RUNS = 32, 4
 FLIGHTS = 128  # picked for training; twice as many for a small swarm, which is lost more often

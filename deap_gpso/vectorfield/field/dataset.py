@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deap_gpso.extras import needs_extra
-from deap_gpso.vectorfield import units
 from deap_gpso.vectorfield.arrays import Array, Bounds
-from deap_gpso.vectorfield.grid import MAX_VALUES, Axis, check_grid, evenly_spaced
+from deap_gpso.vectorfield.field import units
+from deap_gpso.vectorfield.field.grid import MAX_VALUES, Axis, check_grid, evenly_spaced
 
 with needs_extra("Reading a dataset"):
     import xarray as xr

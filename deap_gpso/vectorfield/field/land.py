@@ -8,60 +8,30 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from deap_gpso.vectorfield.arrays import Mask, compiled
 
 Indices = NDArray[np.int32]
 
 _SHORE_GAP = 1e-6  # cells; far more than rounding, so that a stopped particle is surely afloat
-_FAR = 2**30
 
 
-@compiled
-def nearest(targets: Mask) -> tuple[Indices, Indices]:
-    """For each cell, the number of king's moves to the nearest target, and its flat index."""
-    rows, columns = targets.shape
-    distance = np.where(targets, 0, _FAR).astype(np.int32)
-    source = np.arange(targets.size, dtype=np.int32).reshape(rows, columns)
-    for way in (1, -1):
-        for row in range(0 if way > 0 else rows - 1, rows if way > 0 else -1, way):
-            for column in range(0 if way > 0 else columns - 1, columns if way > 0 else -1, way):
-                for down, across in ((0, 1), (1, 0), (1, 1), (1, -1)):
-                    r, c = row - way * down, column - way * across
-                    if 0 <= r < rows and 0 <= c < columns:  # noqa: SIM102
-                        if distance[r, c] + 1 < distance[row, column]:
-                            distance[row, column] = distance[r, c] + 1
-                            source[row, column] = source[r, c]
-    return distance, source
+def clearance_from(land: Mask) -> Indices:
+    """For each cell, the number of king's moves to the nearest land."""
+    return np.asarray(ndimage.distance_transform_cdt(~land), dtype=np.int32)
 
 
-@compiled
+def nearest_known(missing: Mask) -> Indices:
+    """For each cell, the flat index of the nearest one that is not missing."""
+    places = ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True)
+    return np.asarray(np.ravel_multi_index(places, missing.shape), dtype=np.int32)
+
+
 def largest_water(land: Mask) -> Indices:
     """The flat indices of the largest body of water, whose cells are joined by their sides."""
-    rows, columns = land.shape
-    done, queue = land.flatten(), np.empty(land.size, dtype=np.int32)
-    head = tail = 0
-    largest = queue[:0]
-    for seed in range(land.size):
-        if done[seed]:
-            continue
-        first, queue[tail], done[seed] = tail, seed, True
-        tail += 1
-        while head < tail:
-            row, column = divmod(queue[head], columns)
-            head += 1
-            for r, c in (
-                (row - 1, column),
-                (row + 1, column),
-                (row, column - 1),
-                (row, column + 1),
-            ):
-                if 0 <= r < rows and 0 <= c < columns and not done[r * columns + c]:
-                    queue[tail], done[r * columns + c] = r * columns + c, True
-                    tail += 1
-        if tail - first > largest.size:
-            largest = queue[first:tail]
-    return np.sort(largest)
+    bodies = ndimage.label(~land)[0].ravel()
+    return np.flatnonzero(bodies == 1 + np.bincount(bodies)[1:].argmax()).astype(np.int32)
 
 
 @compiled
