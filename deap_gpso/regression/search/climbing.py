@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from deap_gpso.counting import Allowance, RunOver
 from deap_gpso.regression.numeric.kernels import derivatives
 from deap_gpso.regression.numeric.least_squares import EVALUATIONS_PER_STEP, screen
 from deap_gpso.regression.operators import Operator
@@ -15,7 +16,7 @@ from deap_gpso.regression.search.edits import Editor
 from deap_gpso.regression.search.encoding import Encoding, Relaxation
 from deap_gpso.regression.search.scoring import NOISY, Candidate, Scorer
 from deap_gpso.regression.search.terms import GROUP, ONE, Factors, Sum, call, sums_in
-from deap_gpso.regression.search.tuning import BudgetSpent, Tuner, failures_ignored
+from deap_gpso.regression.search.tuning import Tuner, failures_ignored
 from deap_gpso.regression.types import Floats
 
 _EDITS = 8
@@ -99,12 +100,13 @@ class Climb:
         self._scorer, self._library, calls = setting
         self._targets, self._rng, self._language = targets, Random(seed), setting.scorer.language
         self._editor = Editor(self._scorer, self._rng, targets.columns, calls)
-        self._tuner = Tuner(self._scorer, targets.allowance)
+        self._allowance = Allowance(targets.allowance)
+        self._tuner = Tuner(self._scorer, self._allowance)
         self._found: list[Candidate] = []
 
     def run(self, start: Start) -> Outcome:
         """Climb until the edits or the evaluations are spent."""
-        with suppress(BudgetSpent), np.errstate(all="ignore"):
+        with suppress(RunOver), np.errstate(all="ignore"):
             best = start if isinstance(start, Candidate) else None
             if not isinstance(start, Candidate):
                 with failures_ignored():
@@ -114,7 +116,7 @@ class Climb:
                     child = self._edit(best) if best else None
                     if child and best and child.score < best.score and self._follows(child, best):
                         best = child
-        return Outcome(self._found, self._tuner.spent)
+        return Outcome(self._found, self._allowance.spent)
 
     def _follows(self, child: Candidate, parent: Candidate) -> bool:
         """A law is often one edit from a short formula, so do not leave one for a small gain."""
@@ -141,7 +143,7 @@ class Climb:
         table = scorer.table if on_all_rows or not scorer.blocks else rng.choice(scorer.blocks)
         goal = math.inf
         if parent:
-            self._tuner.spend(table.shape[1] / scorer.rows)
+            self._allowance.spend(table.shape[1] / scorer.rows)
             residuals = (table[-2] - scorer.values(parent.terms, table)) * table[-1]
             chance = len(relaxation.columns) / table.shape[1] if relaxation else 0
             error = float(np.square(residuals).sum()) * math.exp(-chance)
@@ -194,7 +196,7 @@ class Climb:
         chosen = np.array(rng.sample(range(count), min(count, _SCREENED)))
         if rng.random() < 0.3:
             chosen = np.arange(width)
-        self._tuner.spend(EVALUATIONS_PER_STEP + len(chosen) / _SCREENED_IN_AN_EVALUATION)
+        self._allowance.spend(EVALUATIONS_PER_STEP + len(chosen) / _SCREENED_IN_AN_EVALUATION)
         vectors = derivatives(marked.program, nodes, scorer.table, 0, scorer.rows)
         error = float(np.square(vectors[-1]).sum()) + scorer.floor
         gains, coefficients = screen(vectors, site, library.values, chosen)

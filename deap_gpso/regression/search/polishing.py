@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from deap_gpso.counting import Allowance, RunOver
 from deap_gpso.regression.search.edits import regroupings
 from deap_gpso.regression.search.ridge import ridge_candidate
 from deap_gpso.regression.search.rows import Rows
 from deap_gpso.regression.search.scoring import Candidate, by_score
 from deap_gpso.regression.search.terms import Sum
-from deap_gpso.regression.search.tuning import BudgetSpent, Tuner, failures_ignored
+from deap_gpso.regression.search.tuning import Tuner, failures_ignored
 
 _TOLERANCE = 1e-9
 _REWEIGHINGS, _ROBUST_REWEIGHINGS = 3, 14
@@ -20,8 +21,8 @@ def polish(
     """Return those members that could be tuned on all rows, and the evaluations spent."""
     ranked, polished = sorted(front, key=by_score), []
     is_robust = rows.loss in ("absolute", "huber")
-    tuner = Tuner(rows.weigh(ranked[0]), allowance)
-    with suppress(BudgetSpent):
+    tuner = Tuner(rows.weigh(ranked[0]), Allowance(allowance))
+    with suppress(RunOver):
         leader = ranked[0]
         for _ in range(_REWEIGHINGS if rows.loss == "auto" else 0):
             leader = _refit(tuner, leader.terms) or leader
@@ -40,7 +41,7 @@ def polish(
                     tuner.scorer = rows.weigh(polished[index], sharpness=1.5**step)
                     if found := _refit(tuner, polished[index].terms, rounds=False):
                         polished[index] = found._replace(score=member.score)
-    return polished, tuner.spent
+    return polished, tuner.allowance.spent
 
 
 def _refit(tuner: Tuner, terms: Sum, rounds: bool = True) -> Candidate | None:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from deap import base, gp
 
+from deap_gpso.counting import RunOver
 from deap_gpso.operators.crossover import cxWeightedOnePoint
 from deap_gpso.regression.expression.formula import nodes_to_tree, tree_to_nodes
 from deap_gpso.regression.search.climbing import Outcome, Setting, Targets
 from deap_gpso.regression.search.links import Link
 from deap_gpso.regression.search.scoring import NOISY, Candidate, by_score
 from deap_gpso.regression.search.size_guidance import SizeGuidance
-from deap_gpso.regression.search.tuning import BudgetSpent
 from deap_gpso.regression.search.workers import Workers
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Node
@@ -97,7 +97,7 @@ class Round:
         """Move the swarm, and climb from as many positions as the budget pays for."""
         count = int(min(_PARTICLES, budget // _LEAST_ALLOWANCE))
         if count < 1:
-            raise BudgetSpent
+            raise RunOver
         known, allowance = self._known, min(_MOST_ALLOWANCE, budget / count)
         moved = list(map(tree_to_nodes, self._swarm.generate()))
         starts = [(known.get(nodes, nodes), self._rng.getrandbits(32)) for nodes in moved[:count]]

@@ -29,13 +29,17 @@ _UNPROVEN_COST = 4.0
 
 
 class Candidate(NamedTuple):
-    """A tuned formula. Its error is the share of the target's weighted variance that it leaves."""
+    """A tuned formula. Its error is the share of the target's weighted variance that it leaves.
+
+    `expected` is that share on new rows, by leaving one out and with the risks of poles and tails.
+    """
 
     terms: Sum
     nodes: tuple[str | float, ...]
     error: float
     cost: float
     score: float
+    expected: float = math.inf
 
 
 by_score = attrgetter("score")
@@ -135,7 +139,7 @@ class Scorer:
         if self._outward:
             expected += min(self._overshoot(encoding.program, *self._outward), error)
         score = self.plain_score(error if error <= self.floor else expected, cost)
-        return Candidate(terms, nodes, error, cost, score)
+        return Candidate(terms, nodes, error, cost, score, expected)
 
     def _overshoot(self, program: Floats, points: Floats, rows: Indices) -> float:
         """Return the error of one new row, if the truth is straight where the formula curves."""

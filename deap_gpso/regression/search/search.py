@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from deap_gpso.counting import Allowance, RunOver
 from deap_gpso.regression.search.climbing import Library, Setting
 from deap_gpso.regression.search.links import Link, links_for
 from deap_gpso.regression.search.rounds import Round
 from deap_gpso.regression.search.scoring import NOISY, Candidate, Scorer, by_score
 from deap_gpso.regression.search.terms import ONE, Sum, call, sums_in
-from deap_gpso.regression.search.tuning import BudgetSpent, Tuner, failures_ignored
+from deap_gpso.regression.search.tuning import Tuner, failures_ignored
 from deap_gpso.regression.search.workers import Workers
 
 _TRIAL_MOVES = 2
@@ -34,7 +35,6 @@ class Search:
         workers: Make the climbs.
 
     Attributes:
-        evaluations: The number spent so far.
         scorer: The present one, by which all records are scored.
     """
 
@@ -45,10 +45,15 @@ class Search:
         seed: int,
         workers: Workers,
     ) -> None:
-        self.evaluations, self.scorer = 0.0, weigh(None, False)
-        self._weigh, self._budget, self._rng, self._workers = weigh, budget, Random(seed), workers
+        self._allowance, self.scorer = Allowance(budget), weigh(None, False)
+        self._weigh, self._rng, self._workers = weigh, Random(seed), workers
         self._language = self.scorer.language
         self._records: dict[int, Candidate] = {}
+
+    @property
+    def evaluations(self) -> float:
+        """The number spent so far."""
+        return self._allowance.spent
 
     @property
     def best(self) -> Candidate:
@@ -66,19 +71,18 @@ class Search:
 
     def offer(self, terms: Sum) -> Candidate | None:
         """Tune a sum, and keep it if it is a record."""
-        tuner, found = Tuner(self.scorer, self._budget - self.evaluations), None
-        with suppress(BudgetSpent), failures_ignored():
+        tuner, found = Tuner(self.scorer, self._allowance), None
+        with suppress(RunOver), failures_ignored():
             found = tuner.refine(self._language.simplify(terms))
-        self.evaluations += tuner.spent
         self._record([found] if found else [])
         return found
 
     def moves(self) -> Iterator[None]:
         """Search, and yield after each move, until more is unlikely to help or to be paid for."""
         self.offer(self._linear_model())
-        with suppress(BudgetSpent):
-            draws = int(min(_LIBRARY_DRAWS, self._budget / 40))
-            self._spend(draws / 12)
+        with suppress(RunOver):
+            draws = int(min(_LIBRARY_DRAWS, self._allowance.limit / 40))
+            self._allowance.spend(draws / 12)
             self._library = Library.drawn(self.scorer, self._rng, self._columns(), draws)
             yield from self._run(self._onward_round(), _TRIAL_MOVES)
             plan, confirmations = self._plan(), 0
@@ -100,7 +104,7 @@ class Search:
     def _plan(self) -> Iterator[tuple[Round, float]]:
         """Yield the rounds to run, with their most moves: a trial of each link, and then a mix."""
         rng, trials = self._rng, []
-        if self._budget < 20_000:  # too little to start again
+        if self._allowance.limit < 20_000:  # too little to start again
             while True:
                 yield self._onward_round(), math.inf
         for link in links_for(self.scorer.table[-2], self._language):
@@ -135,11 +139,11 @@ class Search:
 
     def _run(self, round_: Round, moves: float) -> Iterator[None]:
         for done in count(1):
-            self._spend(1)
+            self._allowance.spend(1)
             least = min(record.error for record in self._records.values())
-            left = self._budget - self.evaluations
+            left = self._allowance.left
             found, spent = round_.move(self._workers, self._columns(), least, left)
-            self.evaluations += spent
+            self._allowance.spent += spent
             if round_.link is None:
                 self._record(found)
             else:
@@ -154,11 +158,6 @@ class Search:
         best = round_.history[-1]
         return self.offer(round_.link.wrap(best.terms)) if round_.link else best
 
-    def _spend(self, evaluations: float) -> None:
-        if self.evaluations + evaluations > self._budget:
-            raise BudgetSpent
-        self.evaluations += evaluations
-
     def _record(self, candidates: Iterable[Candidate]) -> None:
         for candidate in candidates:
             held = self._records.get(len(candidate.nodes))
@@ -167,10 +166,10 @@ class Search:
 
     def _reweigh(self) -> None:
         """Let the best formula choose the rows' weights, and if they change, tune the front."""
-        self._spend(1)
-        is_late = self.evaluations > _EARLY_SHARE * self._budget
+        self._allowance.spend(1)
+        is_late = self.evaluations > _EARLY_SHARE * self._allowance.limit
         scorer, front = self._weigh(self.best, is_late), self.front()
-        if scorer is not self.scorer and self._budget - self.evaluations > 40 * len(front):
+        if scorer is not self.scorer and self._allowance.left > 40 * len(front):
             before, complete = (self.scorer, self._records), False
             try:
                 self.scorer, self._records = scorer, {}

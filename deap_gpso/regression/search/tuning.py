@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from deap_gpso.counting import Allowance, RunOver
 from deap_gpso.regression.numeric.least_squares import EVALUATIONS_PER_STEP, solve_linear, tune
 from deap_gpso.regression.numeric.snapping import snap
 from deap_gpso.regression.search.encoding import Encoding, Relaxation
@@ -19,33 +20,23 @@ _SHRINKS = 3
 _LARGEST_EXPONENT, _LAWS_EXPONENT, _LAWS_ERROR = 6, 16, 1e-3
 
 
-class BudgetSpent(Exception):
-    """A tuner has too few evaluations left for its next step."""
-
-
 def failures_ignored() -> AbstractContextManager[None]:
     """Drop a formula whose constants overflow or leave a domain, or that cannot be written."""
     return suppress(ArithmeticError, ValueError)
 
 
 class Tuner:
-    """Tunes sums within an allowance of evaluations.
+    """Tunes sums within an allowance of evaluations, and raises `RunOver` when that is spent.
 
     Attributes:
-        spent: The evaluations so far. A pass over a block counts as its share of the rows.
+        allowance: A pass over a block counts in it as its share of the rows.
         error: The last one that tuning reached, scaled up to all rows if it was on a block.
     """
 
-    def __init__(self, scorer: Scorer, allowance: float) -> None:
+    def __init__(self, scorer: Scorer, allowance: Allowance) -> None:
         self.scorer, self._language = scorer, scorer.language
-        self.spent, self._allowance, self.error = 0.0, allowance, 1.0
+        self.allowance, self.error = allowance, 1.0
         self._exponents = np.array(list(self._language.exponents.items()))
-
-    def spend(self, evaluations: float) -> None:
-        """Count evaluations that are about to be made."""
-        if self.spent + evaluations > self._allowance:
-            raise BudgetSpent
-        self.spent += evaluations
 
     def sketch(
         self, terms: Sum, table: Floats, relaxation: Relaxation | None, blur: float, goal: float
@@ -99,7 +90,7 @@ class Tuner:
             return None
         if len(nodes) > self._language.max_size or self._is_too_steep(terms):
             return None
-        self.spend(EVALUATIONS_PER_STEP)
+        self.allowance.spend(EVALUATIONS_PER_STEP)
         return self.scorer.score(terms, nodes)
 
     def _is_too_steep(self, terms: Sum) -> bool:
@@ -114,7 +105,7 @@ class Tuner:
 
     def _start(self, terms: Sum, table: Floats, relaxation: Relaxation | None = None) -> Encoding:
         encoding = self._encode(terms, relaxation)
-        self.spend(self._price(table))
+        self.allowance.spend(self._price(table))
         solve_linear(encoding.program, encoding.free, table)
         return encoding
 
@@ -130,11 +121,11 @@ class Tuner:
     def _run(self, table: Floats, most: int, kernel: Callable[[int], Any]) -> float:
         """Run a kernel for the passes that can be paid for, and return its error."""
         price = self._price(table)
-        spare = self._allowance - self.spent - EVALUATIONS_PER_STEP  # one is kept for the score
+        spare = self.allowance.left - EVALUATIONS_PER_STEP  # one is kept for the score
         if spare < price:
-            raise BudgetSpent
+            raise RunOver
         error, passes, *_ = kernel(int(min(most, spare / price)))
-        self.spent += passes * price
+        self.allowance.spent += passes * price
         return float(error)
 
     def _tune(
