@@ -16,7 +16,8 @@ from tests.support import MIXED, script_toolbox
 def wait(swarm, log):
     if len(log) == 2:
         print("running", flush=True)
-        time.sleep(100)
+        for _ in range(2000):  # Python may miss a signal that comes just before a sleep
+            time.sleep(0.05)
 
 toolbox, pool = script_toolbox(), multiprocessing.get_context("fork").Pool(2)
 toolbox.register("map", pool.map)
