@@ -6,25 +6,29 @@ import sys
 import warnings
 from collections.abc import Sequence
 from functools import cache
+from importlib import import_module
 from importlib.metadata import version
+from typing import Any
 
-from deap_gpso.cli import fit, paper_problems, predict, reproduce, vector_field
-from deap_gpso.cli.run import INTERRUPTED
+INTERRUPTED = 130
+_COMMANDS = {
+    "fit": "find a formula for a column of a table",
+    "predict": "apply a saved formula to a table",
+    "run": "search on one problem",
+    "reproduce": "rerun a paper's experiments",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="deap-gpso", description="Particle swarms for DEAP.")
     parser.add_argument("--version", action="version", version=version("deap-gpso"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    fit.add_command(commands)
-    predict.add_command(commands)
-    problems = commands.add_parser("run", help="search on one problem").add_subparsers(
-        required=True, dest="problem"
-    )
-    paper_problems.add_commands(problems)
-    vector_field.add_command(problems)
-    reproduce.add_command(commands)
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary)
+        if argv and argv[0] == name:  # the other commands' modules are slow to import
+            _add_arguments(name, command)
 
     args = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -41,3 +45,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"deap-gpso: error: {error}", file=sys.stderr)
         return 2
     return status
+
+
+def _add_arguments(name: str, command: Any) -> None:
+    if name == "run":
+        from deap_gpso.cli import paper_problems, vector_field
+
+        problems = command.add_subparsers(required=True, dest="problem")
+        paper_problems.add_commands(problems)
+        vector_field.add_command(problems)
+    else:
+        import_module(f"{__name__}.{name}").add_arguments(command)

@@ -6,15 +6,14 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from deap_gpso.cli import INTERRUPTED
 from deap_gpso.cli.options import at_least, given
-from deap_gpso.cli.run import INTERRUPTED, check_picture, save_picture
 from deap_gpso.cli.table_options import add_table, check_output, open_table
 from deap_gpso.runs.signals import terminate_as_interrupt
 
 
-def add_command(commands: Any) -> None:
-    """Add `fit` to the subcommands."""
-    parser = commands.add_parser("fit", help="find a formula for a column of a table")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `fit`."""
     parser.set_defaults(command=_fit)
     add_table(parser)
     add = parser.add_argument
@@ -48,6 +47,7 @@ def _fit(args: argparse.Namespace) -> int:
     # These need the extra, and take seconds to import.
     from deap_gpso.estimator import SwarmRegressor  # isort: skip
     from deap_gpso.cli import fit_data, fit_report
+    from deap_gpso.cli.run import check_picture, save_picture
 
     if args.plot:
         check_picture(args.plot)

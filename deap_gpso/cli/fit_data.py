@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from deap_gpso.cli.table_options import name_lines
-from deap_gpso.tables import find_column, numbers_in
+from deap_gpso.tables import find_column, listed, numbers_in
 from deap_gpso.tables.categories import UnusableColumnError, labels_of, levels_of
 from deap_gpso.tables.reader import UNNAMED
 
@@ -34,7 +33,7 @@ def usable_rows(table: pd.DataFrame, args: argparse.Namespace) -> Rows:
     target = _numbers(table, args.target)
     weights = _numbers(table, args.weights) if args.weights else pd.Series(1.0, table.index)
     if (weights < 0).any():
-        raise ValueError(f"The weight is negative in {name_lines(table.index[weights < 0])}.")
+        raise ValueError(f"The weight is negative in {listed('line', table.index[weights < 0])}.")
     skipped = {target.name, weights.name, *_listed(table, args.ignore)}
     categories = _listed(table, args.category)
     inputs = {}
@@ -50,7 +49,7 @@ def usable_rows(table: pd.DataFrame, args: argparse.Namespace) -> Rows:
     complete = np.ones(len(table), bool)
     for column in (target, weights, *inputs.values()):
         if (gaps := (column.isna() | column.isin([np.inf, -np.inf])).to_numpy()).any():
-            lines = name_lines(table.index[gaps])
+            lines = listed("line", table.index[gaps])
             warnings.warn(
                 f"Left out {lines}: {column.name!r} is empty or not finite.", stacklevel=2
             )

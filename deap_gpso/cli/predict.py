@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from deap_gpso.cli.table_options import add_table, check_output, name_lines, open_table
+from deap_gpso.cli.table_options import add_table, check_output, open_table
 from deap_gpso.files import write_whole
 
 # A spreadsheet that expects another separator starts a new cell there.
 _FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[-=+@\uff0d\uff1d\uff0b\uff20])")
 
 
-def add_command(commands: Any) -> None:
-    """Add `predict` to the subcommands."""
-    parser = commands.add_parser("predict", help="apply a saved formula to a table")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `predict`."""
     parser.set_defaults(command=_predict)
     parser.add_argument("model", type=Path, metavar="FILE", help="a model that fit has saved")
     add_table(parser)
@@ -46,7 +45,7 @@ def _predictions(formula: Any, table: Any) -> Any:
     """Return NaN, with a warning, for a row that lacks something which the formula uses."""
     import pandas as pd
 
-    from deap_gpso.tables import find_column, numbers_in
+    from deap_gpso.tables import find_column, listed, numbers_in
     from deap_gpso.tables.categories import labels_of
 
     columns, usable = formula.columns, np.ones(len(table), bool)
@@ -62,7 +61,7 @@ def _predictions(formula: Any, table: Any) -> Any:
             X[position] = numbers_in(table, name)
             known, cause = np.isfinite(X[position].to_numpy()), "is empty or not finite"
         if not known.all():
-            lines = name_lines(table.index[~known])
+            lines = listed("line", table.index[~known])
             warnings.warn(f"No prediction for {lines}: {name!r} {cause}.", stacklevel=2)
             usable &= known
     if not usable.any():

@@ -7,11 +7,9 @@ from typing import Any
 from deap_gpso.cli.options import at_least, given
 
 
-def add_command(commands: Any) -> None:
-    """Add the command and its studies."""
-    studies = commands.add_parser("reproduce", help="rerun a paper's experiments").add_subparsers(
-        required=True, dest="study"
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the studies that `reproduce` can run."""
+    studies = parser.add_subparsers(required=True, dest="study")
     psp = _add_study(studies, "psp", "particle swarm programming on the ant and the sextic")
     psp.add_argument(
         "--full",

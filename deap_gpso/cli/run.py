@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from deap_gpso.algorithms.prune import prune
+from deap_gpso.cli import INTERRUPTED
 from deap_gpso.cli.checkpoint import run_with_checkpoint
 from deap_gpso.experiments.meter import Meter
 from deap_gpso.experiments.methods import Method
@@ -21,8 +22,6 @@ from deap_gpso.problems.base import Problem
 from deap_gpso.randomness import seed_generators
 from deap_gpso.runs.signals import terminate_as_interrupt
 from deap_gpso.trees.geometry import Individual
-
-INTERRUPTED = 130
 
 
 def pruned(best: Individual, search: Meter) -> Individual:

@@ -1,14 +1,11 @@
 """What `fit` and `predict` share: their table, and what they say of its rows."""
 
 import argparse
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from deap_gpso.cli.options import given
 from deap_gpso.files import check_writable
-
-_LINES_SHOWN = 10
 
 
 def add_table(parser: argparse.ArgumentParser) -> None:
@@ -34,10 +31,3 @@ def check_output(path: Path | None, *others: Path | None) -> None:
     if any(other and other.resolve() == path.resolve() for other in others):
         raise ValueError(f"Writing {path} would replace another file of this command. Rename it.")
     check_writable(path)
-
-
-def name_lines(lines: Iterable[int]) -> str:
-    """Return "line 3" or "lines 3, 8 and 5 more"."""
-    numbers = list(map(str, lines))
-    more = f" and {len(numbers) - _LINES_SHOWN:,} more" * (len(numbers) > _LINES_SHOWN)
-    return f"line{'s' * (len(numbers) > 1)} {', '.join(numbers[:_LINES_SHOWN])}{more}"

@@ -28,6 +28,10 @@ class UnusableColumnError(ValueError):
     """A column holds dates or identifiers."""
 
 
+class DateColumnError(UnusableColumnError):
+    """A column holds dates or times."""
+
+
 def levels_of(column: pd.Series) -> tuple[str, ...] | None:
     """Return the sorted categories that occur in a column, or None if it is meant as numbers.
 
@@ -49,13 +53,13 @@ def levels_of(column: pd.Series) -> tuple[str, ...] | None:
     if not declared:
         if cells.empty or mostly(is_number) or not any(map(_is_text_or_time, cells)):
             return None
-        if len(counts) > min(most, _MOST_AMOUNTS) and mostly(_WITH_UNIT.fullmatch):
-            return None
         if isinstance(cells.iloc[0], _TIMES) or mostly(_DATE.fullmatch):
-            raise UnusableColumnError(
+            raise DateColumnError(
                 f"Column {column.name!r} holds dates or times, such as {counts.index[0]!r:.40}. "
                 "To use them, turn them into numbers, such as days since the first."
             )
+        if len(counts) > min(most, _MOST_AMOUNTS) and mostly(_WITH_UNIT.fullmatch):
+            return None
     if len(counts) > most:
         raise UnusableColumnError(
             f"Column {column.name!r} looks like identifiers or free text: it has {len(counts):,} "

@@ -1,7 +1,9 @@
 """Columns of a table that was read from a file, by the names that a user types."""
 
 import difflib
+import re
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -9,12 +11,18 @@ from numpy.typing import NDArray
 
 from deap_gpso.tables.numbers import is_missing, is_number
 
+_NUMBERS_LISTED = 10
 
-def find_column(table: pd.DataFrame, name: str) -> str:
-    """Return the table's spelling of a name, which may differ in case and spacing."""
+
+def find_column(table: pd.DataFrame, name: str, *, match_symbols: bool = False) -> str:
+    """Return the table's spelling of a name, which may differ in case and spacing.
+
+    With `match_symbols`, case may differ only in words, and not in symbols such as T or mPa.
+    """
     if name in table.columns:
         return name
-    alike = [column for column in table.columns if loosely(column) == loosely(name)]
+    key = _words_loosely if match_symbols else loosely
+    alike = [column for column in table.columns if key(column) == key(name)]
     if len(alike) == 1:
         return str(alike[0])
     names = {loosely(column): column for column in table.columns}
@@ -47,3 +55,19 @@ def numbers_in(table: pd.DataFrame, name: str) -> NDArray[np.float64]:
 def loosely(text: str) -> str:
     """Return what is left of a name without its case, its spacing and a final full stop."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+
+
+def listed(noun: str, numbers: Iterable[int]) -> str:
+    """Return "line 3" or "lines 3, 8 and 5 more", for the noun "line"."""
+    texts = list(map(str, numbers))
+    more = f" and {len(texts) - _NUMBERS_LISTED:,} more" * (len(texts) > _NUMBERS_LISTED)
+    return f"{noun}{'s' * (len(texts) > 1)} {', '.join(texts[:_NUMBERS_LISTED])}{more}"
+
+
+def _words_loosely(text: str) -> str:
+    def folded(match: re.Match[str]) -> str:
+        word = match[0]
+        return word.casefold() if word.isupper() or word.istitle() else word
+
+    spaced = " ".join(unicodedata.normalize("NFKC", text).split()).removesuffix(".")
+    return re.sub(r"[^\W\d_]{3,}", folded, spaced)

@@ -1,8 +1,6 @@
 """Finding the table among a file's cells: below any title, above any total or footnote."""
 
 import os
-import re
-import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -10,9 +8,9 @@ import pandas as pd
 from deap_gpso.tables.cells import SAMPLE_LINES, read_cells
 from deap_gpso.tables.columns import loosely
 from deap_gpso.tables.numbers import is_missing, is_number, with_numbers
+from deap_gpso.tables.summaries import without_summaries
 
 UNNAMED = "(unnamed)"  # the first column, where pandas and R write their row labels
-_SUMMARY = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
 
 
 def read_table(
@@ -47,7 +45,9 @@ def read_table(
         if len(cells) < 2:
             raise ValueError("It has no rows of data.")
         header = _header_line(cells.head(SAMPLE_LINES), naming)
-        body = _without_footer(cells.loc[header + 1 :])
+        if header == cells.index[-1]:
+            raise ValueError("It has no rows of data.")
+        body = without_summaries(cells.loc[header + 1 :])
         return with_numbers(_named(body, cells.loc[header]), separator, decimal)
     except ValueError as error:
         raise ValueError(f"Cannot read {path}. {error}") from None
@@ -78,26 +78,7 @@ def _header_line(top: pd.DataFrame, naming: str | None) -> int:
     return int(header)
 
 
-def _without_footer(body: pd.DataFrame) -> pd.DataFrame:
-    end = len(body)
-    while end > 1 and _is_footer(body, end - 1):
-        end -= 1
-    for line, row in body.iloc[end:].iterrows():
-        text = next(filter(None, row))
-        warnings.warn(f"Line {line} ({text!r:.40}) is a total or a note: left out.", stacklevel=3)
-    return body.iloc[:end]
-
-
-def _is_footer(body: pd.DataFrame, position: int) -> bool:
-    first, *others = body.iloc[position]
-    if not first or is_number(first) or first in body.iloc[:position, 0].to_numpy():
-        return False
-    return bool(_SUMMARY.fullmatch(first) or (len(others) > 1 and not any(others)))
-
-
 def _named(body: pd.DataFrame, header: pd.Series) -> pd.DataFrame:
-    if body.empty:
-        raise ValueError("It has no rows of data.")
     names = {}
     for position, (label, cell) in enumerate(header.items()):
         name, lines = " ".join(cell.split()), body.index[body[label] != ""]

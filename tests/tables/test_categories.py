@@ -27,6 +27,7 @@ def test_a_column_has_categories_unless_it_is_meant_as_numbers(column, levels):
         ([f"S{row}" for row in range(10)], "identifiers"),
         ([f"S{row % 65}" for row in range(1000)], "identifiers"),
         (pd.date_range("2024", periods=3), "dates"),
+        ([f"{day:02}.03.2024" for day in range(1, 29)], "dates"),
         *[
             ([date] * 4, "dates")
             for date in ("2024-03-01T10:00", "31.01.2024", "1/31/24", "31 Jan 2024", "12:30")

@@ -91,8 +91,40 @@ def test_rows_with_gaps_are_kept_under_their_line_numbers(read):
 
 @pytest.mark.parametrize("footer", ["Total,,-13369.5", "Source: our own scales"])
 def test_a_footer_is_left_out_with_a_warning(read, footer):
-    with pytest.warns(UserWarning, match="Line 5"):
+    with pytest.warns(UserWarning, match="line 5"):
         assert read(CLEAN + footer).to_dict("list") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "lines"),
+    [
+        ("id,x\nA,1\nB,2\nC,6\nMean,3\nSD,2.6\n", "lines 5, 6"),
+        (
+            "id,x\nA,1\nB,2\nC,6\n\nAverage:,3.1\nStd. dev.,2.6\nCV (%),88\nn,3\n",
+            "lines 6, 7, 8, 9",
+        ),
+        ("t,x\n0,1\n1,2\n2,6\nMin,1\nMax,6\n", "lines 5, 6"),
+        ("lot,id,x\np,A,1\np,B,2\nq,C,6\n,Mean,3\n,SEM,1.5\n", "lines 5, 6"),
+        ("id,x\nA,1\nB,2\nMean,1.5\nSD,0.7\nC,6\n", "lines 4, 5"),
+        ("id,x\nA,1\nB,2\nSD,6\nTotal,9\n", "line 5"),
+    ],
+)
+def test_rows_that_sum_up_others_are_left_out_with_a_warning(read, content, lines):
+    with pytest.warns(UserWarning, match=f"Left out {lines} "):
+        assert read(content)["x"].tolist() == [1, 2, 6]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("labels", ["NY CA SE SD", "Ann Bob Eve Max", "low average high average"])
+def test_a_label_that_only_looks_like_a_summary_is_data(read, labels):
+    rows = [f"{label},{x}\n" for label, x in zip(labels.split(), [1, 2, 6, 5], strict=True)]
+    assert read("id,x\n" + "".join(rows))["x"].tolist() == [1, 2, 6, 5]
+
+
+def test_many_rows_of_identifiers_alone_get_one_warning(read):
+    with pytest.warns(UserWarning, match="and 29,990 more") as notes:
+        table = read(CLEAN + "".join(f"S{row},,\n" for row in range(30_000)))
+    assert (len(notes), table.to_dict("list")) == (1, EXPECTED)
 
 
 @pytest.mark.parametrize(
@@ -138,3 +170,12 @@ def test_a_name_is_found_in_any_case_and_a_misspelt_one_gets_the_nearest(read):
     for typed in ("lenght (m)", "length"):
         with pytest.raises(ValueError, match=r"Did you mean 'length \(m\)'"):
             find_column(table, typed)
+
+
+def test_case_matters_in_symbols_if_they_must_match():
+    table = pd.DataFrame(columns=["t", "Temp", "STRESS (mPa)"])
+    assert find_column(table, "temp", match_symbols=True) == "Temp"
+    assert find_column(table, "Stress  (mPa)", match_symbols=True) == "STRESS (mPa)"
+    for name in ("T", "STRESS (MPa)"):
+        with pytest.raises(ValueError, match="no column"):
+            find_column(table, name, match_symbols=True)
