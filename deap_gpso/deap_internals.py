@@ -9,9 +9,27 @@ EphemeralClass = gp.MetaEphemeral  # the type of what `addEphemeralConstant` mak
 _STATIC_LIMIT = gp.staticLimit(len, 0)(len).__code__
 
 
+# Some projects keep their own copy of DEAP's gp.py, so these go by attributes and not by class.
+
+
+def is_tree(value: Any) -> bool:
+    """Tell whether a value is a `PrimitiveTree`."""
+    return hasattr(value, "searchSubtree")
+
+
+def is_pset(value: Any) -> bool:
+    """Tell whether a value is a primitive set."""
+    return hasattr(value, "addPrimitive")
+
+
+def is_primitive(node: Any) -> bool:
+    """Tell whether a node is a function, which may have no arguments, and not a terminal."""
+    return hasattr(node, "args")
+
+
 def is_ephemeral(node: Any) -> bool:
     """Tell whether a node is an ephemeral constant."""
-    return isinstance(type(node), EphemeralClass)
+    return hasattr(type(node), "func")
 
 
 def make_ephemeral(kind: type, value: Any) -> Any:

@@ -7,7 +7,6 @@ from math import floor
 from typing import Any
 
 from deap_gpso.checks import check_count
-from deap_gpso.deap_internals import EphemeralClass
 from deap_gpso.trees.geometry import Node
 
 _DEEPEST_DETOUR = 50
@@ -61,7 +60,7 @@ def grow(
     narrows the choice of primitives.
     """
     nodes = []
-    draw, ephemeral = random.random, EphemeralClass
+    draw = random.random
     functions, terminals = pset.primitives.get, pset.terminals.get  # indexing would add keys
     waiting = [(type_, height)]
     while waiting:
@@ -70,7 +69,7 @@ def grow(
         if not choices:
             if choices := terminals(slot):
                 node = choices[floor(draw() * len(choices))]
-                nodes.append(node() if type(node) is ephemeral else node)
+                nodes.append(node() if callable(node) else node)
                 continue
             choices = _ways_out(pset, slot)
             if not choices or left < -_DEEPEST_DETOUR:

@@ -5,6 +5,8 @@ from typing import Any, TypeAlias, TypeVar
 
 from deap import gp
 
+from deap_gpso.deap_internals import is_primitive, is_tree
+
 # DEAP ships no types; these names say what is meant.
 Node: TypeAlias = Any
 Tree: TypeAlias = Any
@@ -18,12 +20,12 @@ _WHOLE = slice(None)
 
 def trees_of(individual: Individual) -> Sequence[Tree]:
     """Return the trees of an individual, which is a tree or a list of trees."""
-    if isinstance(individual, gp.PrimitiveTree):
+    if is_tree(individual):
         return (individual,)
     if isinstance(individual, list | tuple) and individual:
-        if isinstance(individual[0], gp.Primitive | gp.Terminal):
+        if hasattr(individual[0], "arity"):
             return (individual,)
-        if all(isinstance(tree, gp.PrimitiveTree) for tree in individual):
+        if all(map(is_tree, individual)):
             return individual
     raise TypeError(
         f"Expected a gp.PrimitiveTree or a list of them, got {individual!r:.60}. "
@@ -59,7 +61,7 @@ def fold(
             calls.append((node, values))
             values = []
             continue
-        values.append(apply(node, []) if issubclass(type(node), gp.Primitive) else leaf(node))
+        values.append(apply(node, []) if is_primitive(node) else leaf(node))
         while calls and len(values) == calls[-1][0].arity:
             arguments, (function, values) = values, calls.pop()
             values.append(apply(function, arguments))

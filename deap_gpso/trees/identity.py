@@ -5,7 +5,7 @@ from hashlib import blake2b
 import numpy as np
 from deap import gp
 
-from deap_gpso.deap_internals import is_symbolic
+from deap_gpso.deap_internals import is_primitive, is_symbolic, is_tree
 from deap_gpso.trees.geometry import Individual, Node
 from deap_gpso.trees.layout import Genome
 
@@ -17,7 +17,7 @@ def node_label(node: Node) -> str:
 
     Names will not do for terminals, since all constants of one ephemeral class share theirs.
     """
-    if issubclass(type(node), gp.Primitive):  # a failing isinstance is slower
+    if is_primitive(node):
         return f"{node.name}("
     value = node.value
     if type(value) is float:
@@ -41,7 +41,7 @@ def same_nodes(tree1: list[Node], tree2: list[Node]) -> bool:
 
 def holds(individual: Individual, genome: Genome) -> bool:
     """Tell whether an individual's trees are still those of `genome`."""
-    if isinstance(individual, gp.PrimitiveTree):
+    if is_tree(individual):
         return same_nodes(individual, genome[0].nodes)
     return all(map(same_nodes, individual, [layout.nodes for layout in genome]))
 

@@ -6,8 +6,7 @@ from functools import lru_cache
 from math import floor
 from typing import Any, TypeAlias
 
-from deap import gp
-
+from deap_gpso.deap_internals import is_tree
 from deap_gpso.trees.geometry import Individual, Node, depths, replace_nodes, trees_of
 
 Pairs: TypeAlias = Sequence[tuple[int, int]]
@@ -108,7 +107,7 @@ def genome_of(individual: Individual) -> Genome:
 
 def set_genome(individual: Individual, genome: Genome) -> None:
     """Edit an individual in place so that it holds the trees of `genome`."""
-    if isinstance(individual, gp.PrimitiveTree):
+    if is_tree(individual):
         replace_nodes(individual, genome[0].nodes)
     else:
         for tree, layout in zip(individual, genome, strict=True):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from deap import gp
 
+from deap_gpso.deap_internals import is_tree
 from deap_gpso.trees.geometry import Node, Tree, trees_of
 from deap_gpso.trees.identity import node_label
 from deap_gpso.trees.layout import Layout, layout_of
@@ -78,7 +79,7 @@ def hyperschema(tree1: Tree, tree2: Tree) -> str:
 
 def paired_trees(ind1: Tree, ind2: Tree) -> Sequence[tuple[Tree, Tree]]:
     """Pair the trees of two individuals, position by position."""
-    if isinstance(ind1, gp.PrimitiveTree) and isinstance(ind2, gp.PrimitiveTree):
+    if is_tree(ind1) and is_tree(ind2):
         return [(ind1, ind2)]
     trees1, trees2 = trees_of(ind1), trees_of(ind2)
     if len(trees1) != len(trees2):

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from deap import gp
-
-from deap_gpso.deap_internals import EphemeralClass
+from deap_gpso.deap_internals import is_primitive
 from deap_gpso.trees.geometry import Node
 
 
@@ -15,10 +13,10 @@ def distinct_nodes(by_type: dict[type, list[Node]]) -> list[Node]:
 
 def describe_node(node: Node) -> str:
     """Return the name and types of a primitive, a terminal or an ephemeral class."""
-    if isinstance(node, gp.Primitive):
+    if is_primitive(node):
         name = f"{node.name}({', '.join(argument.__name__ for argument in node.args)})"
     else:
-        name = f"ephemeral {node.name}" if isinstance(node, EphemeralClass) else node.format()
+        name = f"ephemeral {node.name}" if isinstance(node, type) else node.format()
     return f"{name}: {node.ret.__name__}"
 
 
