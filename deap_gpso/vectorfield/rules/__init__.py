@@ -1,0 +1,1 @@
+"""Rules: evolving one, judging it against rivals, and exporting it."""
