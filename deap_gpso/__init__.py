@@ -30,6 +30,8 @@ from deap_gpso.operators.semantic import (
     semantic_primitives,
 )
 from deap_gpso.parallel.dask_map import DaskMap
+from deap_gpso.supervised.backprop import mutBackprop
+from deap_gpso.supervised.task import Supervised
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.symbolic import to_sympy
 from deap_gpso.trees.evaluator import Evaluator
@@ -39,6 +41,7 @@ from deap_gpso.trees.text import parse_tree
 __all__ = [
     "DaskMap",
     "Evaluator",
+    "Supervised",
     "Swarm",
     "common_region",
     "cxCommonOnePoint",
@@ -55,6 +58,7 @@ __all__ = [
     "genTyped",
     "hyperschema",
     "initEDDA",
+    "mutBackprop",
     "mutBlend",
     "mutGeometricSemantic",
     "mutMix",

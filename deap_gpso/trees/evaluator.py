@@ -1,22 +1,34 @@
 """Running trees without `gp.compile`, and without running a known subtree again."""
 
+import mmap
 import operator
-import pickle
-from collections.abc import Callable, Hashable, Sequence
-from functools import partial
+import os
+from collections.abc import Hashable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple, NoReturn
 
-import numpy as np
-from deap import gp
-
-from deap_gpso.deap_internals import is_symbolic
-from deap_gpso.trees.geometry import NOT_WHOLE, Individual, Node, Tree, fold, trees_for_sets
-from deap_gpso.trees.outputs import Memory, Opaque, Subtree, hold, release, size_of
-
-_OPERATORS = "add sub mul truediv floordiv mod pow neg abs and_ or_ xor invert lt le gt ge eq ne"
-# Like ufuncs, these neither edit nor keep arguments and results, which therefore need no copies.
-_HARMLESS = {id(getattr(operator, name)) for name in _OPERATORS.split()} | {id(abs), id(np.where)}
+from deap_gpso.deap_internals import is_primitive, is_pset, is_symbolic, is_tree
+from deap_gpso.trees.geometry import (
+    NOT_WHOLE,
+    Individual,
+    Node,
+    Tree,
+    fold,
+    trees_for_sets,
+    trees_of,
+)
+from deap_gpso.trees.outputs import (
+    Function,
+    Memory,
+    Opaque,
+    Subtree,
+    contents,
+    exact_key,
+    hold,
+    release,
+    size_of,
+)
+from deap_gpso.trees.vocabulary import main_sets
 
 
 class _Set(NamedTuple):
@@ -25,93 +37,179 @@ class _Set(NamedTuple):
     name: str
     arguments: list[str]
     context: dict[str, Any]
+    place: int  # of the first set in the list that is this very set
+
+
+class _Names(NamedTuple):
+    """What the names in the trees of one set stand for."""
+
+    values: dict[str, Any]  # held
+    functions: dict[Hashable, Any]  # a `Function` or an `_ADF`
+    watched: dict[str, tuple[Any, Any]]  # the user's own editable values, and their `contents`
 
 
 class _Scope(NamedTuple):
-    """All that outputs depend on, held, with the memory of them. It is replaced as a whole."""
+    """All that outputs depend on, with the memory of them. It is replaced as a whole."""
 
-    inputs: list[Any]
-    names: list[dict[Any, Any]]  # for each set
+    inputs: Sequence[Any]
+    names: list[_Names]  # for each set
     memory: Memory
 
 
 class Evaluator:
     """Gives what `gp.compile(tree, pset)(*inputs)` gives, and remembers the outputs of subtrees.
 
-    Primitives must be pure: the same arguments always give the same result. Functions without
-    arguments are exempt, since they run every time. Inputs and named terminals are copied when
-    they are set, and primitives and callers get copies, so editing one changes no later result.
+    A primitive that draws random numbers is noticed, and then runs every time, as do functions
+    without arguments. Any other must give the same result for the same arguments. If you edit an
+    input in place, the next call uses the new values.
 
     Examples:
+        >>> import numpy as np
         >>> from deap_gpso import parse_tree, problems
         >>> pset = problems.Sextic().pset
         >>> run = Evaluator(pset, np.array([1.0, 2.0, 3.0]))
         >>> run(parse_tree("add(mul(x, x), x)", pset))
         array([ 2.,  6., 12.])
+        >>> run([parse_tree("mul(x, x)", pset), parse_tree("add(x, x)", pset)])
+        [array([1., 4., 9.]), array([2., 4., 6.])]
 
     Args:
-        pset: The primitive set, or the list of sets that `gp.compileADF` takes.
-        *inputs: One value for each argument of the (first) set.
+        pset: The primitive set, or a list with one for each tree of an individual. A set that
+            another one calls is an ADF, as in `gp.compileADF`.
+        *inputs: One value for each argument of the set.
         max_bytes: The bound on what is remembered, keys included, in each process.
     """
 
-    __slots__ = ("_scope", "_sets", "_sources")  # toolbox.register would copy a __dict__
+    # toolbox.register would copy a __dict__
+    __slots__ = ("_has_one_set", "_mains", "_scope", "_sets", "_sources", "_version")
     _sets: list[_Set]
     _scope: _Scope
+    _function_class = Function
 
     def __init__(self, pset: Any, *inputs: Any, max_bytes: int = 2**27) -> None:
         psets = pset if isinstance(pset, Sequence) else [pset]
-        if not psets or not all(isinstance(each, gp.PrimitiveSetTyped) for each in psets):
+        if not psets or not all(map(is_pset, psets)):
             raise TypeError(f"Expected a primitive set and then its inputs, got {pset!r:.60}.")
         if not isinstance(max_bytes, Integral) or max_bytes < 0:
             raise ValueError(f"Expected max_bytes as a whole number, 0 or more, got {max_bytes!r}.")
-        self._sets = [_Set(each.name, each.arguments, each.context) for each in psets]
-        self._bind(list(map(hold, inputs)), Memory(int(max_bytes)))
+        self._sets = [_Set(it.name, it.arguments, it.context, psets.index(it)) for it in psets]
+        self._has_one_set, self._mains = psets is not pset, main_sets(psets)
+        self._version = _Version()
+        self._bind(inputs, Memory(int(max_bytes)))
 
     def set_inputs(self, *inputs: Any) -> None:
         """Go on with other inputs, such as the next mini-batch, and forget all outputs."""
-        self._bind(list(map(hold, inputs)), self._scope.memory.successor())
+        self._bind(inputs, self._scope.memory.successor())
+        self._version = self._version.successor()
 
     def __call__(self, individual: Individual) -> Any:
-        """Return the output of a tree, or of a main tree and its ADFs."""
-        _, names, memory = self._current_scope()
-        try:
-            if len(names) == 1 and isinstance(individual, gp.PrimitiveTree):
-                return release(_run(_look_up(individual, memory), names[0], memory))
+        """Return the output of a tree, or of a main tree and its ADFs, or a list for features."""
+        if self._has_one_set and is_tree(individual):
+            return release(self._output([individual], 0))
+        if not self._has_one_set:
             trees = trees_for_sets(individual, self._sets)
-            adfs, aliases = _define(trees[1:], self._sets[1:], names[1:], memory)
-            return release(_run(_look_up(trees[0], memory, aliases), names[0] | adfs, memory))
+            outputs = [release(self._output(trees, main)) for main in self._mains]
+            return outputs if len(outputs) > 1 else outputs[0]
+        trees = trees_of(individual)
+        outputs = [release(self._output([tree], 0)) for tree in trees]
+        return outputs if trees is individual else outputs[0]
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        inputs, names, _ = self._current_scope()
+        if any(_was_edited(each.watched, each.watched) for each in names):
+            self._bind(inputs, self._scope.memory.successor())
+        return self._sets, self._has_one_set, self._mains, inputs, self._scope.memory
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._sets, self._has_one_set, self._mains, inputs, memory = state
+        self._version = _Version()
+        for (place, name), function in memory.functions.items():  # known from earlier batches
+            function.function = self._sets[place].context.get(name)
+        self._bind(inputs, memory)
+
+    def _output(self, trees: Sequence[Tree], main: int, every: list[Any] | None = None) -> Any:
+        """Return the held output of `trees[main]`, and put that of each of its nodes in `every`."""
+        inputs, names, memory = self._current_scope()
+        own, used = names[main], set[str]()
+        try:
+            aliases = None
+            if len(trees) > len(self._mains):
+                own, aliases = self._with_adfs(trees, main, names, memory)
+                used.update(*(each.watched for each in names))
+            subtrees = _look_up(trees[main], self._sets[main].place, memory, aliases, used)
+            if any(_was_edited(each.watched, used) for each in names):
+                self._bind(inputs, memory.successor())
+                return self._output(trees, main, every)
+            if every is None:
+                return _run(subtrees[-1], own, memory)
+            for subtree in subtrees:
+                output = subtree.output
+                every.append(_run(subtree, own, memory) if output is None else output)
+            every.reverse()
+            return every[0]
         finally:
             if memory.room < 0:
                 memory.clear()
 
-    def __getstate__(self) -> tuple[list[_Set], _Scope]:
-        return self._sets, self._current_scope()
+    def _with_adfs(
+        self, trees: Sequence[Tree], main: int, names: list[_Names], memory: Memory
+    ) -> tuple[_Names, dict[str, Subtree]]:
+        """Return the main tree's names with the ADFs, and aliases that change when an ADF does."""
+        adfs: dict[Hashable, Any] = {}
+        aliases: dict[str, Subtree] = {}
+        for place in reversed(range(len(trees))):
+            if place in self._mains:
+                continue
+            name, arguments = self._sets[place][:2]
+            key = _ADF, _look_up(trees[place], place, memory, aliases, set())[-1]
+            table = memory.tables[place]
+            aliases[name] = table.get(key) or memory.add(table, key)
+            adf: Any = _ADF(trees[place], arguments, names[place], adfs)
+            if not arguments:  # as in gp.compile, such a tree stands for its output
+                adf = self._function_class(release(adf.apply([])), memory)
+            adfs[name] = adfs[aliases[name]] = adf
+        return names[main]._replace(functions=names[main].functions | adfs), aliases
 
-    def __setstate__(self, state: tuple[list[_Set], _Scope]) -> None:
-        self._sets, self._scope = state
-        self._note_sources()
-
-    def _bind(self, inputs: list[Any], memory: Memory) -> None:
-        arguments = self._sets[0].arguments
-        if len(inputs) != len(arguments):
-            raise TypeError(
-                f"Expected {len(arguments)} input(s), one for each argument of the set, got "
-                f"{len(inputs)}. Pass the columns of a table as Evaluator(pset, *X.T)."
-            )
-        names = [{name: hold(it) for name, it in each.context.items()} for each in self._sets]
-        names[0].update(zip(arguments, inputs, strict=True))
+    def _bind(self, inputs: Sequence[Any], memory: Memory) -> None:
+        for main in self._mains:
+            if len(inputs) != len(arguments := self._sets[main].arguments):
+                raise TypeError(
+                    f"Expected {len(arguments)} input(s), one for each argument of the set, got "
+                    f"{len(inputs)}. Pass the columns of a table as Evaluator(pset, *X.T)."
+                )
+        names: list[_Names] = []
+        for index, each in enumerate(self._sets):
+            is_first = index == each.place
+            names.append(self._names_of(each, inputs, memory) if is_first else names[each.place])
         self._scope = _Scope(inputs, names, memory)
-        self._note_sources()
-
-    def _note_sources(self) -> None:
         self._sources = [
             (arguments, arguments.copy(), context.values(), list(context.values()))
-            for _, arguments, context in self._sets
+            for _, arguments, context, _ in self._sets
         ]
+
+    def _names_of(self, pset: _Set, inputs: Sequence[Any], memory: Memory) -> _Names:
+        given = dict(pset.context)
+        if pset.place in self._mains:
+            given.update(zip(pset.arguments, inputs, strict=True))
+        values = {name: hold(value) for name, value in given.items()}
+        functions: dict[Hashable, Any] = {}
+        for name, value in pset.context.items():
+            if callable(value):
+                known = memory.functions.get((pset.place, name))
+                if known is None or known.function is not value:
+                    known = memory.functions[pset.place, name] = self._function_class(value, memory)
+                known.memory = memory
+                functions[name] = known
+        watched = {
+            name: (value, contents(value))
+            for name, value in given.items()
+            if values[name] is not value and type(values[name]) is not Opaque
+        }
+        return _Names(values, functions, watched)
 
     def _current_scope(self) -> _Scope:
         """Start afresh if a name was added to a set, or was given another meaning."""
+        self._version.check()
         for arguments, old_arguments, values, old_values in self._sources:
             same = arguments == old_arguments and len(values) == len(old_values)
             if not same or not all(map(operator.is_, values, old_values)):
@@ -120,54 +218,81 @@ class Evaluator:
         return self._scope
 
 
-def _look_up(tree: Tree, memory: Memory, aliases: dict[str, Subtree] | None = None) -> Subtree:
-    """Return the object that stands for a tree. This is the hot loop, so it does without `fold`."""
+class _Version:
+    """A flag in memory that forked processes share, by which they learn of a `set_inputs`."""
+
+    def __init__(self) -> None:
+        self._is_old = mmap.mmap(-1, 1)
+        self._process = os.getpid()
+
+    def successor(self) -> "_Version":
+        if self._process == os.getpid():  # a worker may set inputs of its own
+            self._is_old[0] = True
+        return _Version()
+
+    def check(self) -> None:
+        if self._is_old[0] and self._process != os.getpid():
+            raise RuntimeError(
+                "The main process has called set_inputs since this worker was forked, so the "
+                "worker's global Evaluator has the old inputs. Send the evaluator along with each "
+                'batch: toolbox.register("evaluate", evaluate, run=run)'
+            )
+
+
+def _was_edited(watched: dict[str, tuple[Any, Any]], used: Any) -> bool:
+    for name in watched.keys() & used:
+        value, before = watched[name]
+        if contents(value) != before:
+            return True
+    return False
+
+
+def _look_up(
+    tree: Tree, place: int, memory: Memory, aliases: dict[str, Subtree] | None, used: set[str]
+) -> list[Subtree]:
+    """Return the object that stands for each subtree, the root's last, and note the names `used`.
+
+    This is the hot loop, so it does without `fold`.
+    """
+    found: list[Subtree] = []
     stack: list[Subtree] = []
-    known, primitive = memory.subtrees.get, gp.Primitive
+    table = memory.tables[place]
+    known = table.get
     key: Any
     try:
         for node in reversed(tree):
-            if issubclass(type(node), primitive):
+            arity = node.arity
+            if arity or is_primitive(node):
                 name = aliases.get(node.name, node.name) if aliases else node.name
-                arity = node.arity
                 if arity == 2:
                     key = name, stack.pop(), stack.pop()
                 elif arity == 1:
                     key = name, stack.pop()
                 else:
                     key = name, *[stack.pop() for _ in range(arity)]
-                stack.append(known(key) or memory.add(key, 8 * arity))
-                continue
-            value = node.value
-            kind = type(value)
-            if kind is str and is_symbolic(node):
-                stack.append(known(value) or memory.add(value))
+                subtree = known(key) or memory.add(table, key, 8 * arity)
             else:
-                is_plain = kind is int or (kind is float and value)  # 0.0 equals -0.0
-                key = (kind, value) if is_plain else _exact_key(value)
-                stack.append(known(key) or _add_constant(key, value, memory))
+                value = node.value
+                kind = type(value)
+                if kind is str and is_symbolic(node):
+                    used.add(value)
+                    subtree = known(value) or memory.add(table, value)
+                else:
+                    is_plain = kind is int or (kind is float and value)  # 0.0 equals -0.0
+                    key = (kind, value) if is_plain else exact_key(value)
+                    subtree = known(key) or memory.add_constant(table, key, value)
+            stack.append(subtree)
+            found.append(subtree)
     except IndexError:
         stack.clear()
     if len(stack) != 1:
         raise ValueError(NOT_WHOLE)
-    return stack[0]
+    return found
 
 
-def _exact_key(value: Any) -> Hashable:
-    """Return a key that tells apart types, shapes and signs of zero."""
-    try:
-        return pickle.dumps(value) if size_of(value) else object()
-    except (pickle.PicklingError, AttributeError):  # of a class that was defined in a function
-        return object()
-
-
-def _add_constant(key: Hashable, value: Any, memory: Memory) -> Subtree:
-    held = Opaque(None) if value is None else hold(value)
-    return memory.add(key, size_of(value) + (len(key) if type(key) is bytes else 0), held)
-
-
-def _run(root: Subtree, names: dict[Any, Any], memory: Memory) -> Any:
+def _run(root: Subtree, names: _Names, memory: Memory) -> Any:
     """Go down only as far as the outputs that are kept, and compute the rest in Python's order."""
+    named, functions, _ = names
     values: list[Any] = []
     waiting: list[Any] = [root]
     while waiting:
@@ -177,29 +302,19 @@ def _run(root: Subtree, names: dict[Any, Any], memory: Memory) -> Any:
                 subtree.used = True
                 values.append(output)
             elif type(key := subtree.key) is str:
-                values.append(names[key] if key in names else _missing(key))
+                values.append(named[key] if key in named else _missing(key))
             else:  # None marks where its arguments are done
                 waiting += (subtree, values, None, *key[:0:-1])
                 values = []
             continue
         arguments, values, subtree = values, waiting.pop(), waiting.pop()
         name = subtree.key[0]
-        function = names[name] if name in names else _missing(name)
-        if type(function) is Opaque:
-            function = function.value
-        kind = type(function)
-        # A function without arguments is a sensor or a source of noise, or it would be a constant.
-        if not arguments or Opaque in map(type, arguments) or (kind is _ADF and function.varies):
-            values.append(Opaque(function(*map(release, arguments))))
-            continue
-        harmless = function.nin == len(arguments) if kind is np.ufunc else id(function) in _HARMLESS
-        output = function(*arguments) if harmless else function(*map(release, arguments))
+        output = (functions.get(name) or _missing(name)).apply(arguments)
         if size := size_of(output):
-            output = output if harmless else release(output)
             memory.keep(subtree, output, size)
-            values.append(output)
-        else:
-            values.append(Opaque(output))
+        elif type(output) is not Opaque:
+            output = Opaque(output)
+        values.append(output)
     return values[0]
 
 
@@ -210,52 +325,39 @@ def _missing(name: str) -> NoReturn:
     )
 
 
-def _define(
-    trees: Sequence[Tree], sets: list[_Set], names: list[dict[Any, Any]], memory: Memory
-) -> tuple[dict[Any, Any], dict[str, Subtree]]:
-    """Return the ADFs by name and by alias, and the aliases, which change when their trees do."""
-    adfs: dict[Any, Any] = {}
-    aliases: dict[str, Subtree] = {}
-    for tree, (name, arguments, _), own in reversed(list(zip(trees, sets, names, strict=True))):
-        key = _ADF, name, _look_up(tree, memory, aliases)
-        aliases[name] = memory.subtrees.get(key) or memory.add(key)
-        adf = _ADF(tree, arguments, own | adfs)
-        # As in gp.compile, a tree without arguments stands for its output.
-        adfs[name] = adfs[aliases[name]] = Opaque(adf if arguments else adf())
-    return adfs, aliases
-
-
 class _ADF:
-    """The tree of an automatically defined function, as a list of steps that can be called."""
+    """The tree of an automatically defined function, as a list of steps."""
 
-    def __init__(self, tree: Tree, arguments: list[str], names: dict[Any, Any]) -> None:
-        self.steps: list[tuple[Callable[..., Any], list[int]]] = []
-        self.varies = False
+    def __init__(
+        self, tree: Tree, arguments: list[str], names: _Names, adfs: dict[Hashable, Any]
+    ) -> None:
+        self.steps: list[tuple[Any, Any]] = []  # a function and its places, or None and a value
 
-        def step(function: Callable[..., Any], places: list[int], varies: bool) -> int:
-            self.steps.append((function, places))
-            self.varies |= varies
+        def step(function: Any, operand: Any) -> int:
+            self.steps.append((function, operand))
             return len(arguments) + len(self.steps) - 1
 
         def leaf(node: Node) -> int:
             if not is_symbolic(node):
-                held = hold(node.value)
-            elif node.value in arguments:
-                return arguments.index(node.value)
-            else:
-                held = names[node.value] if node.value in names else _missing(node.value)
-            return step(partial(release, held), [], type(held) is Opaque)
+                return step(None, hold(node.value))
+            if (name := node.value) in arguments:
+                return arguments.index(name)
+            return step(None, names.values[name] if name in names.values else _missing(name))
 
         def apply(node: Node, places: list[int]) -> int:
-            function = release(names[node.name]) if node.name in names else _missing(node.name)
-            varies = not places or (type(function) is _ADF and function.varies)
-            return step(function, places, varies)
+            name = node.name
+            return step(adfs.get(name) or names.functions.get(name) or _missing(name), places)
 
         self.result = fold(tree, leaf, apply)
 
-    def __call__(self, *arguments: Any) -> Any:
+    def apply(self, arguments: list[Any]) -> Any:
+        """Do as `Function.apply` does."""
         values = list(arguments)
-        value_at = values.__getitem__
-        for function, places in self.steps:
-            values.append(function(*map(value_at, places)))
-        return values[self.result]
+        for function, operand in self.steps:
+            if function is not None:
+                operand = function.apply([values[place] for place in operand])
+                if type(operand) is not Opaque and not size_of(operand):
+                    operand = Opaque(operand)
+            values.append(operand)
+        result = values[self.result]
+        return Opaque(release(result)) if Opaque in map(type, values) else result

@@ -1,9 +1,11 @@
-"""The memory of an `Evaluator`: which values can be kept safely, and a bounded store of them."""
+"""The memory of an `Evaluator`: which outputs can be kept safely, and a bounded store of them."""
 
+import operator
+import pickle
 import sys
 import uuid
-from collections import deque
-from collections.abc import Hashable
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
@@ -11,9 +13,11 @@ from enum import Enum
 from functools import lru_cache
 from numbers import Number
 from threading import Lock
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+
+from deap_gpso.randomness import get_random_state
 
 _IMMUTABLE = (Number, str, bytes, np.bool_, np.datetime64, type(None), range, Enum, type, np.ufunc)
 _CONTAINERS = (list, tuple, set, frozenset, dict)
@@ -21,6 +25,23 @@ _MAX_NESTING = 8
 _SUBTREE_BYTES = 400  # a Subtree, its key and its share of a growing dict, at most
 _ARRAY_BYTES = 192  # an array without its numbers
 _RECEIVED = 8  # evaluators whose memory a worker keeps between batches
+_FIRST_CHECKS = 4  # calls of a function that are all checked; later, one at each power of two
+# Like ufuncs, these neither edit nor keep arguments and results, which therefore need no copies.
+_HARMLESS = {
+    id(getattr(operator, name)): arity
+    for arity, names in [
+        (1, "neg abs invert"),
+        (2, "add sub mul truediv floordiv mod pow and_ or_ xor lt le gt ge eq ne"),
+    ]
+    for name in names.split()
+} | {id(abs): 1, id(np.where): 3}
+
+
+class Frozen:
+    """The base of our own values that are never edited, and so need no copies."""
+
+    __slots__ = ()
+    nbytes: int  # or 0 if it cannot be kept
 
 
 @dataclass(slots=True)
@@ -42,7 +63,7 @@ def release(held: Any) -> Any:
         return held.copy("K")
     if kind is Opaque:
         return held.value
-    if kind is float or _is_immutable(kind):
+    if kind is float or isinstance(held, Frozen) or _is_immutable(kind):
         return held
     if kind in _CONTAINERS:
         is_flat = all(map(_is_immutable, set(map(type, _items(held)))))
@@ -55,6 +76,8 @@ def size_of(value: Any, nesting: int = 0) -> int:
     kind: Any = type(value)
     if kind is np.ndarray:
         return 0 if value.dtype.hasobject else value.nbytes + _ARRAY_BYTES
+    if isinstance(value, Frozen):
+        return value.nbytes
     if _is_immutable(kind):
         return sys.getsizeof(value)
     if kind in _CONTAINERS and nesting < _MAX_NESTING:
@@ -73,6 +96,28 @@ def size_of(value: Any, nesting: int = 0) -> int:
     return 0
 
 
+def exact_key(value: Any) -> Hashable:
+    """Return a key that tells apart types, shapes and signs of zero."""
+    try:
+        return pickle.dumps(value) if size_of(value) else object()
+    except (pickle.PicklingError, AttributeError):  # of a class that was defined in a function
+        return object()
+
+
+def contents(value: Any) -> Any:
+    """Return something that compares equal for as long as a value that can be held is unedited."""
+    if type(value) is np.ndarray:
+        return value.shape, value.tobytes("A")
+    if type(value) is dict:
+        return contents(list(value.items()))
+    if type(value) in _CONTAINERS:
+        is_flat = all(map(_is_immutable, set(map(type, value))))
+        return list(value) if is_flat else list(map(contents, value))
+    if _is_immutable(type(value)) or isinstance(value, Frozen):
+        return value if value == value else "NaN"
+    return value.tobytes() if hasattr(value, "tobytes") else contents(np.asarray(value))
+
+
 def _items(container: Any) -> Any:
     return [*container, *container.values()] if type(container) is dict else container
 
@@ -87,6 +132,53 @@ def _is_array_like(kind: Any) -> bool:
     """Tell a masked array, a pandas column, a PIL image and the like."""
     is_array = hasattr(kind, "__array__") or hasattr(kind, "__array_interface__")
     return is_array and hasattr(kind, "copy")
+
+
+class Function:
+    """A primitive's function, with what its calls have shown of it.
+
+    Attributes:
+        varies: Whether it was seen to draw a random number, or to give two results for the same
+            arguments. Its outputs are then never kept.
+    """
+
+    __slots__ = ("calls", "function", "harmless_arity", "memory", "varies")
+
+    def __init__(self, function: Callable[..., Any], memory: "Memory") -> None:
+        self.function, self.memory = function, memory
+        self.calls, self.varies = 0, False
+        is_ufunc = isinstance(function, np.ufunc)
+        self.harmless_arity = getattr(function, "nin") if is_ufunc else _HARMLESS.get(id(function))  # noqa: B009
+
+    def apply(self, arguments: list[Any]) -> Any:
+        """Take held arguments, and return a private output, or an `Opaque` if it may differ."""
+        # A function without arguments is a sensor or a source of noise, or it would be a constant.
+        if self.varies or not arguments or Opaque in map(type, arguments):
+            return Opaque(self.function(*map(release, arguments)))
+        if len(arguments) == self.harmless_arity:
+            return self.function(*arguments)
+        if self.is_check_due():
+            output = self.check(lambda: hold(self.function(*map(release, arguments))))
+            return Opaque(release(output)) if self.varies else output
+        return hold(self.function(*map(release, arguments)))
+
+    def is_check_due(self) -> bool:
+        """Count a call, and tell whether it is one of the few to check."""
+        calls = self.calls = self.calls + 1
+        return calls <= _FIRST_CHECKS or not calls & (calls - 1)
+
+    def check(self, call: Callable[[], Any]) -> Any:
+        """Return the held result of `call`, and note whether it `varies`."""
+        before = pickle.dumps(get_random_state())
+        first = call()
+        if type(first) is Opaque:
+            return first
+        # A second call would take numbers that a seeded script expects to get elsewhere.
+        drew = pickle.dumps(get_random_state()) != before
+        if drew or type(second := call()) is Opaque or contents(first) != contents(second):
+            self.varies = True
+            self.memory.room = -sys.maxsize  # forget its earlier outputs
+        return first
 
 
 class Subtree:
@@ -108,6 +200,9 @@ class Subtree:
         self.used = False
 
 
+Table: TypeAlias = dict[Hashable, Subtree]
+
+
 class Memory:
     """The subtrees that were seen, and the outputs of those that were used lately.
 
@@ -119,6 +214,8 @@ class Memory:
         self._token = token or uuid.uuid4().hex
         self._owner = owner or self._token
         self._lock = Lock()
+        self.functions: dict[tuple[int, str], Function] = {}  # by the place of its set, and name
+        self.rows = 0  # of a table, for primitives that run row by row
         self.clear()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -126,21 +223,28 @@ class Memory:
 
     def successor(self) -> "Memory":
         """Return an empty memory that takes this one's place, in workers too."""
-        return Memory(self.max_bytes, self._owner)
+        memory = Memory(self.max_bytes, self._owner)
+        memory.functions = self.functions
+        return memory
 
     def clear(self) -> None:
         """Forget everything. The caller does so when `room` is below 0."""
         with self._lock:
-            self.subtrees: dict[Hashable, Subtree] = {}
+            self.tables: dict[int, Table] = defaultdict(dict)  # by the place of the set
             self.room = self.max_bytes // 8  # for the subtrees themselves
             self._kept: deque[Subtree] = deque()
             self._output_room = self.max_bytes - self.room
 
-    def add(self, key: Hashable, size: int = 0, constant: Any = None) -> Subtree:
+    def add(self, table: Table, key: Hashable, size: int = 0, constant: Any = None) -> Subtree:
         """Make the subtree for a new key, which takes `size` bytes more than usual."""
-        subtree = self.subtrees[key] = Subtree(key, constant)
+        subtree = table[key] = Subtree(key, constant)
         self.room -= _SUBTREE_BYTES + size
         return subtree
+
+    def add_constant(self, table: Table, key: Hashable, value: Any) -> Subtree:
+        """Make the subtree for a new constant."""
+        held = Opaque(None) if value is None else hold(value)
+        return self.add(table, key, size_of(value) + (len(key) if type(key) is bytes else 0), held)
 
     def keep(self, subtree: Subtree, output: Any, size: int) -> None:
         """Keep an output, and drop the oldest ones that were not used lately (second chance)."""

@@ -1,5 +1,6 @@
 """What a primitive set holds."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from deap_gpso.deap_internals import is_primitive
@@ -9,6 +10,15 @@ from deap_gpso.trees.geometry import Node
 def distinct_nodes(by_type: dict[type, list[Node]]) -> list[Node]:
     """List `pset.primitives` or `pset.terminals`, which repeat a node under each type it fits."""
     return list({id(node): node for nodes in by_type.values() for node in nodes}.values())
+
+
+def main_sets(psets: Sequence[Any]) -> list[int]:
+    """Return the places of the sets whose trees give outputs. The others are called as ADFs."""
+    return [
+        place
+        for place, pset in enumerate(psets)
+        if not any(other is not pset and pset.name in other.mapping for other in psets[:place])
+    ]
 
 
 def describe_node(node: Node) -> str:

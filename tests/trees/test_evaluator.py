@@ -33,6 +33,14 @@ def counted_sin(value):
     return np.sin(value)
 
 
+def past_its_checks(run):
+    """A function's first calls are made twice, to see whether it is random."""
+    for number in range(1, 9):
+        run(tree(f"sin({number})", NUMPY))
+    CALLS.clear()
+    return run
+
+
 def protected_div(left, right):
     with np.errstate(all="ignore"):  # it edits its own result, as DEAP's numpy example does
         ratio = np.atleast_1d(np.divide(left, right))
@@ -103,16 +111,14 @@ def test_it_gives_what_compile_gives_and_raises_what_it_raises(seed, case, max_b
 
 
 def test_a_known_subtree_is_not_run_again():
-    run = Evaluator(NUMPY, X)
-    CALLS.clear()
+    run = past_its_checks(Evaluator(NUMPY, X))
     for text in ("add(sin(x0), sin(x0))", "mul(sin(sin(x0)), x0)", "sin(sin(x0))"):
         run(tree(text, NUMPY))
     assert CALLS["sin"] == 2
 
 
 def test_an_output_in_steady_use_outlives_those_used_once():
-    run = Evaluator(NUMPY, np.ones(50_000), max_bytes=2_000_000)  # room for four
-    CALLS.clear()
+    run = past_its_checks(Evaluator(NUMPY, np.ones(50_000), max_bytes=2_000_000))  # room for four
     for number in range(30):
         run(tree(f"add(sin(x0), {number})", NUMPY))
     assert CALLS["sin"] == 1
@@ -173,7 +179,8 @@ def test_edits_by_primitives_and_callers_change_no_later_result(make):
     for text in [*expected] * 2:
         result = run(tree(text, pset))
         assert list(result) == expected[text]
-        result[1] = given_input[1] = named[1] = -1
+        result[1] = -1
+    assert (list(given_input), list(named)) == ([1, 2], [3, 4])
 
 
 def test_nested_lists_reused_buffers_and_out_arguments_are_safe_too():
@@ -295,7 +302,7 @@ def test_a_pickle_holds_no_outputs_but_finds_those_of_earlier_batches(send):
     toolbox.register("run", run)
     assert len(send(run)) == empty
     assert len(send(toolbox.run)) < empty + 2000  # the docstring
-    CALLS.clear()
+    past_its_checks(pickle.loads(send(run)))
     for _ in range(3):
         pickle.loads(send(run))(sine)
     assert CALLS["sin"] == 1
@@ -313,7 +320,7 @@ def test_a_pool_keeps_outputs_from_chunk_to_chunk():
     score = partial(score_in_worker, Evaluator(NUMPY, X))
     with multiprocessing.get_context("fork").Pool(2) as pool:
         results = pool.map(score, [tree("sin(x0)", NUMPY)] * 12, chunksize=1)
-    assert all((output, calls) == (np.sin(X).tolist(), 1) for output, calls in results)
+    assert all(output == np.sin(X).tolist() and calls <= 2 for output, calls in results)
 
 
 def test_ea_simple_makes_the_same_run_with_it():

@@ -1,0 +1,1 @@
+"""Fitting rows to targets: `Supervised`, and the mutation that it makes possible."""

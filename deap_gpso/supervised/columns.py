@@ -1,0 +1,205 @@
+"""What a subtree gives on all rows at once.
+
+That is a `Column`, or a plain value if it is the same on every row. A column knows the type that
+each row's value has in a loop over the rows, since `1.0 / 0` raises where numpy's scalars do not.
+"""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deap_gpso.trees.outputs import Frozen, size_of
+
+Floats: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+EXACT = 2**53  # whole numbers below this are exact as floats; larger ones stay Python's
+DTYPES: dict[type, Any] = {
+    float: np.float64,
+    int: np.int64,
+    bool: np.bool_,
+    np.float64: np.float64,
+    np.int64: np.int64,
+    np.bool_: np.bool_,
+}
+_OVERHEAD = 300  # bytes of a column without its values
+
+
+class Column(Frozen):
+    """A value for each row.
+
+    Attributes:
+        values: An array that is never edited.
+        kind: The type of each row's value, one of `DTYPES`, or else `object`.
+        failed: None, or the rows on which a primitive raised. Their values mean nothing.
+        form: Equal for columns that a primitive can treat in the same way.
+    """
+
+    __slots__ = ("failed", "form", "kind", "nbytes", "values")
+
+    def __init__(self, values: NDArray[Any], kind: type, failed: Mask | None = None) -> None:
+        self.values, self.kind, self.failed = values, kind, failed
+        self.form: Any = kind, failed is None
+        if kind is object:
+            self.nbytes = size_of(values.tolist())
+        else:
+            self.nbytes = values.nbytes + _OVERHEAD + (0 if failed is None else failed.nbytes)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def cells(self) -> list[Any]:
+        """Return the values as a loop over the rows would see them."""
+        return list(self.values) if issubclass(self.kind, np.generic) else self.values.tolist()
+
+    def take(self, rows: Any) -> "Column":
+        """Return the column of some rows."""
+        failed = None if self.failed is None else self.failed[rows]
+        return Column(self.values[rows], self.kind, failed)
+
+
+class Bits(Column):
+    """A column of only 0 and 1, packed into one Python int with the first row lowest."""
+
+    __slots__ = ("bits", "rows")
+
+    def __init__(self, bits: int, rows: int, kind: type) -> None:
+        self.bits, self.rows, self.kind, self.failed = bits, rows, kind, None
+        self.form = kind, Bits
+        self.nbytes = rows // 7 + _OVERHEAD
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Bits, (self.bits, self.rows, self.kind)
+
+    @property
+    def values(self) -> NDArray[Any]:  # type: ignore[override]
+        """The bits, unpacked."""
+        packed = np.frombuffer(self.bits.to_bytes((self.rows + 7) // 8, "little"), np.uint8)
+        return np.unpackbits(packed, None, self.rows, "little").astype(DTYPES[self.kind])
+
+    def take(self, rows: Any) -> Column:
+        """Return the column of some rows."""
+        return pack(self.values[rows], self.kind)
+
+
+class Failure(Frozen):
+    """What a subtree gives that raises on every row."""
+
+    nbytes = _OVERHEAD
+
+
+FAILURE = Failure()
+
+
+def pack(values: NDArray[Any], kind: type) -> Bits:
+    """Return an array of 0 and 1 as bits."""
+    packed = np.packbits(values.astype(bool, copy=False), bitorder="little")
+    return Bits(int.from_bytes(packed.tobytes(), "little"), len(values), kind)
+
+
+def packed_if_binary(column: Column) -> Column:
+    """Return a column as `Bits` if it holds only 0 and 1."""
+    if column.kind is object or column.failed is not None:
+        return column
+    values = column.values
+    if values.dtype == bool or (((values == 0) | (values == 1)) & ~np.signbit(values)).all():
+        return pack(values, column.kind)
+    return column
+
+
+def column_of(cells: list[Any]) -> Column | Failure:
+    """Return the column of what a function gave on each row, with `FAILURE` where it raised."""
+    kinds = set(map(type, cells))
+    failed = None
+    if Failure in kinds:
+        kinds.remove(Failure)
+        if not kinds:
+            return FAILURE
+        failed = np.array([cell is FAILURE for cell in cells])
+        filler = cells[failed.argmin()]
+        cells = [filler if cell is FAILURE else cell for cell in cells]
+    if np.ndarray in kinds:
+        cells = list(map(plain_cell, cells))
+        kinds = set(map(type, cells))
+    kind = common_kind(kinds)
+    if kind is not object:
+        try:
+            values = np.array(cells, DTYPES[kind])
+            if int not in kinds or _are_exact(values, cells):
+                is_truth = failed is None and values.dtype == bool
+                return pack(values, kind) if is_truth else Column(values, kind, failed)
+        except OverflowError:
+            pass
+    return Column(np.fromiter(cells, object, len(cells)), object, failed)
+
+
+def _are_exact(values: NDArray[Any], cells: list[Any]) -> bool:
+    large = np.flatnonzero((values >= EXACT) | (values <= -EXACT))
+    return not any(type(cells[row]) is int for row in large.tolist())
+
+
+def plain_cell(cell: Any) -> Any:
+    """Unwrap the array of one number that `np.where` and its like make of a single row."""
+    return cell.reshape(())[()] if type(cell) is np.ndarray and cell.size == 1 else cell
+
+
+def common_kind(kinds: set[type]) -> type:
+    """Return the kind of a column whose rows have these types. The 1 of a protection widens."""
+    if len(kinds) == 1:
+        return kind if (kind := next(iter(kinds))) in DTYPES else object
+    if kinds <= {bool, int, float}:
+        return float if float in kinds else int
+    return object
+
+
+def as_column(output: Any, rows: int) -> Column:
+    """Return any output as a column of so many rows."""
+    if isinstance(output, Column):
+        return output
+    if output is FAILURE:
+        return Column(np.full(rows, np.nan), float, np.ones(rows, bool))
+    kind = type(output)
+    if kind in DTYPES and (kind is not int or abs(output) < EXACT):
+        return Column(np.full(rows, output, DTYPES[kind]), kind)
+    return Column(np.fromiter([output] * rows, object, rows), object)
+
+
+def as_floats(output: Any, rows: int) -> Floats:
+    """Return an output as floats, with NaN where it failed or is no real number."""
+    if type(output) is Column and output.form == (float, True):
+        return output.values
+    column = as_column(output, rows)
+    if column.kind is object:
+        values = np.fromiter(map(_as_float, column.values), float, rows)
+    else:
+        values = column.values.astype(float, copy=False)
+    return values if column.failed is None else np.where(column.failed, np.nan, values)
+
+
+def _as_float(cell: Any) -> float:
+    try:
+        return np.nan if isinstance(cell, str | bytes | complex) else float(cell)
+    except OverflowError:
+        return np.inf if cell > 0 else -np.inf
+    except (TypeError, ValueError):
+        return np.nan
+
+
+def join(columns: Sequence[Column]) -> Column:
+    """Return one long column, so that a primitive can run on several at once."""
+    kind, failed = common_kind({column.kind for column in columns}), None
+    if any(column.failed is not None for column in columns):
+        masks = [np.zeros(len(it), bool) if it.failed is None else it.failed for it in columns]
+        failed = np.concatenate(masks)
+    if kind is object:
+        cells = [cell for column in columns for cell in column.cells()]
+        return Column(np.fromiter(cells, object, len(cells)), object, failed)
+    values = np.concatenate([column.values for column in columns])
+    if failed is None and all(type(column) is Bits for column in columns):
+        return pack(values, kind)
+    return Column(values, kind, failed)

@@ -1,0 +1,372 @@
+"""Running a primitive that was written for one row on whole columns.
+
+For each mix of argument forms, `ColumnFunction` finds the quickest *way* that gives what the loop
+over rows gives. A way returns None for arguments on which it might not, and the function is then
+mapped over the rows.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product, repeat
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from deap_gpso.supervised.columns import (
+    DTYPES,
+    EXACT,
+    FAILURE,
+    Bits,
+    Column,
+    Failure,
+    as_column,
+    column_of,
+    common_kind,
+    pack,
+    plain_cell,
+)
+from deap_gpso.trees.outputs import Function, Memory, Opaque, release
+
+Way: TypeAlias = Callable[[Callable[..., Any], Sequence[Any]], Any]
+
+_MOST_TRUTH_ARGUMENTS = 6
+_CHECKED_ROWS = 32
+_FLOATS = float, np.float64
+_TRUTHS = bool, np.bool_
+
+
+def _maximum(first: Any, second: Any) -> Any:
+    return np.where(second > first, second, first)  # np.maximum treats NaN and -0.0 otherwise
+
+
+def _minimum(first: Any, second: Any) -> Any:
+    return np.where(second < first, second, first)
+
+
+# On floats, these never raise and give what numpy gives. They also keep whole numbers whole.
+_TOTAL: dict[Any, tuple[int, Any]] = {
+    operator.add: (2, np.add),
+    operator.sub: (2, np.subtract),
+    operator.mul: (2, np.multiply),
+    operator.neg: (1, np.negative),
+    operator.abs: (1, np.abs),
+    abs: (1, np.abs),
+    math.fabs: (1, np.fabs),
+    max: (2, _maximum),
+    min: (2, _minimum),
+    operator.lt: (2, np.less),
+    operator.le: (2, np.less_equal),
+    operator.gt: (2, np.greater),
+    operator.ge: (2, np.greater_equal),
+    operator.eq: (2, np.equal),
+    operator.ne: (2, np.not_equal),
+}
+# These agree with numpy as long as its results are finite.
+_PARTIAL: dict[Any, tuple[int, Any]] = {
+    operator.truediv: (2, np.divide),
+    operator.floordiv: (2, np.floor_divide),
+    operator.mod: (2, np.mod),
+    operator.pow: (2, np.power),
+    pow: (2, np.power),
+}
+# So do these. On finite arguments, they raise wherever numpy's result is not finite.
+_MATH: dict[Any, tuple[int, Any]] = {
+    getattr(math, name): (ufunc.nin, ufunc)
+    for name in "sin cos tan asin acos atan atan2 sinh cosh tanh exp expm1 log log2 log10 log1p "  # noqa: SIM905
+    "sqrt pow".split()
+    for ufunc in [getattr(np, {"pow": "power"}.get(name, name.replace("a", "arc", name[0] == "a")))]
+}
+_KNOWN = {id(function): entry for function, entry in (_TOTAL | _PARTIAL | _MATH).items()}
+_PURE = {*_KNOWN, *map(id, (operator.and_, operator.or_, operator.xor, operator.not_))}
+
+
+class ColumnFunction(Function):
+    """A primitive that takes and gives columns. It never raises: rows fail instead."""
+
+    __slots__ = ("is_pure", "ways")
+
+    def __init__(self, function: Callable[..., Any], memory: Memory) -> None:
+        super().__init__(function, memory)
+        self.is_pure = id(function) in _PURE or isinstance(function, np.ufunc)
+        self.ways: dict[tuple[Any, ...], Way] = {}
+
+    def apply(self, arguments: list[Any]) -> Any:
+        """Return the output on all rows, as an `Opaque` if another call may give another."""
+        if Opaque in map(type, arguments):
+            return Opaque(release(self.apply(list(map(release, arguments)))))
+        if not self.is_pure:
+            if not self.varies and arguments and self.is_check_due():
+                self.check(partial(self._on_some_rows, arguments))
+            if self.varies or not arguments:
+                return Opaque(_map(self.function, arguments, self.memory.rows))
+        forms = tuple([it.form if isinstance(it, Column) else type(it) for it in arguments])
+        way = self.ways.get(forms)
+        if way is None:
+            way = self.ways[forms] = _choose_way(self.function, forms)
+        output = way(self.function, arguments)
+        return _map(self.function, arguments) if output is None else output
+
+    def _on_some_rows(self, arguments: list[Any]) -> list[str]:
+        rows = slice(_CHECKED_ROWS)
+        cells = [
+            it.take(rows).cells() if isinstance(it, Column) else repeat(it) for it in arguments
+        ]
+        calls = zip(range(_CHECKED_ROWS), *cells, strict=False)
+        return [repr(_call(self.function, row[1:])) for row in calls]
+
+
+def _call(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    try:
+        return plain_cell(function(*arguments))
+    except NameError:  # a slip in the primitive itself, whatever the row
+        raise
+    except Exception:
+        return FAILURE
+
+
+def _map(function: Callable[..., Any], arguments: Sequence[Any], rows: int = 0) -> Any:
+    """Call the function on each row. `rows` counts if no argument is a column."""
+    if Failure in map(type, arguments):
+        return FAILURE
+    columns = [it for it in arguments if isinstance(it, Column)]
+    rows = len(columns[0]) if columns else rows
+    cells = [it.cells() if isinstance(it, Column) else repeat(it, rows) for it in arguments]
+    calls = map(function, *cells) if cells else (function() for _ in range(rows))
+    outputs: list[Any] = []
+    while len(outputs) < rows:
+        try:
+            outputs += calls  # keeps the rows before an error, and goes on after it
+        except NameError:
+            raise
+        except Exception:
+            outputs.append(FAILURE)
+            calls = calls if cells else (function() for _ in range(rows - len(outputs)))
+    return _with_failures(column_of(outputs), columns)
+
+
+def _with_failures(output: Any, arguments: Sequence[Any]) -> Any:
+    """Python runs all arguments before a call, so a row that failed in any of them has failed."""
+    masks = [it.failed for it in arguments if isinstance(it, Column) and it.failed is not None]
+    if not masks or not isinstance(output, Column):
+        return output
+    if output.failed is not None:
+        masks.append(output.failed)
+    return Column(output.values, output.kind, np.logical_or.reduce(masks))
+
+
+def _choose_way(function: Callable[..., Any], forms: tuple[Any, ...]) -> Way:
+    if Failure in forms:
+        return lambda _function, _arguments: FAILURE
+    if tuple not in map(type, forms):
+        return _call
+    kinds = [form[0] if type(form) is tuple else form for form in forms]
+    way = None
+    if all(kind in DTYPES for kind in kinds):
+        way = (
+            _as_ufunc(function, kinds)
+            or _as_selection(function, forms, kinds)
+            or _as_whole(function, kinds)
+        )
+    way = way or _decline
+    if any(type(form) is tuple and form[1] is False for form in forms):
+        return partial(_failing, way)
+    if all(form[1] is Bits if type(form) is tuple else form in DTYPES for form in forms):
+        return _as_gate(function, kinds, way) or way
+    return way
+
+
+def _decline(_function: Callable[..., Any], _arguments: Sequence[Any]) -> None:
+    return None
+
+
+def _failing(way: Way, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    return _with_failures(way(function, arguments), arguments)
+
+
+def _as_gate(function: Callable[..., Any], kinds: list[type], otherwise: Way) -> Way | None:
+    """Ask a function for its truth table, and run that on packed bits."""
+    if len(kinds) > _MOST_TRUTH_ARGUMENTS:
+        return None
+    table = [_call(function, row) for row in product(*[(kind(0), kind(1)) for kind in kinds])]
+    kind = common_kind(set(map(type, table)))
+    if kind is object or any(cell not in (0, 1) or math.copysign(1, cell) < 0 for cell in table):
+        return None
+    # The table as an exclusive or of products of arguments (its algebraic normal form).
+    terms = [bool(cell) for cell in table]
+    for place in range(len(kinds)):
+        for row in range(len(terms)):
+            if row >> place & 1:
+                terms[row] ^= terms[row ^ (1 << place)]
+    products = [
+        [place for place in range(len(kinds)) if row >> (len(kinds) - 1 - place) & 1]
+        for row, is_present in enumerate(terms)
+        if is_present
+    ]
+
+    def gate(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+        for argument in arguments:
+            if type(argument) is Bits:
+                rows = argument.rows
+            elif repr(argument) == "-0.0" or argument not in (0, 1):
+                return otherwise(function, arguments)
+        ones, total = (1 << rows) - 1, 0
+        bits = [it.bits if type(it) is Bits else ones if it else 0 for it in arguments]
+        for places in products:
+            term = ones
+            for place in places:
+                term &= bits[place]
+            total ^= term
+        return Bits(total, rows, kind)
+
+    return gate
+
+
+def _as_ufunc(function: Callable[..., Any], kinds: list[type]) -> Way | None:
+    """Run a function that is known by identity as numpy's."""
+    is_ufunc = isinstance(function, np.ufunc)
+    arity, ufunc = (function.nin, function) if is_ufunc else _KNOWN.get(id(function), (0, None))  # type: ignore[attr-defined]
+    if arity != len(kinds):
+        return None
+    kind = type(_call(function, [each(2) for each in kinds]))
+    is_numpy = [issubclass(each, np.generic) for each in kinds]
+    if function in (max, min):  # these hand back one of their arguments, with its own type
+        kind = common_kind(set(kinds))
+    has_ints = int in kinds
+    is_whole = not is_ufunc and not any(each in _FLOATS for each in kinds)
+    if kind not in DTYPES or (is_whole and (any(is_numpy) or ufunc is np.power)):
+        return None
+    is_total, is_math, is_truth = is_ufunc or function in _TOTAL, function in _MATH, kind in _TRUTHS
+
+    def run(_function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+        if has_ints and any(type(it) is int and not -EXACT < it < EXACT for it in arguments):
+            return None
+        inputs = [it.values if isinstance(it, Column) else it for it in arguments]
+        if is_whole:  # floats show an overflow, where numpy's integers would wrap around
+            inputs = [np.asarray(it, float) for it in inputs]
+        try:
+            values = ufunc(*inputs)
+        except ValueError:  # np.power of integers, with a negative exponent on some row
+            return None
+        if is_truth:
+            return pack(values, kind)
+        if kind is int:
+            return Column(values.astype(np.int64), int) if np.abs(values).max() < EXACT else None
+        if is_total or math.isfinite(values.dot(values)):
+            return Column(values, kind)
+        failed = ~np.isfinite(values)
+        if not failed.any():
+            return Column(values, kind)
+        if is_math and all(np.isfinite(it).all() for it in inputs):
+            return Column(values, kind, failed)
+        return None
+
+    return run
+
+
+class _Token:
+    """An argument that can only be handed back."""
+
+    def __bool__(self) -> bool:
+        raise TypeError
+
+    def __eq__(self, other: object) -> bool:
+        raise TypeError
+
+
+def _as_selection(
+    function: Callable[..., Any], forms: tuple[Any, ...], kinds: list[type]
+) -> Way | None:
+    """Run an if-then-else, which hands back one of two arguments as its first says, as a where."""
+    if len(kinds) != 3 or type(forms[0]) is not tuple:
+        return None
+    if kinds[0] not in _TRUTHS and forms[0][1] is not Bits:
+        return None
+    tokens = _Token(), _Token()
+    answers = [_call(function, (kinds[0](truth), *tokens)) for truth in (True, False)]
+    kind = common_kind(set(kinds[1:]))
+    if kind is object or not all(map(operator.is_, answers, tokens)):
+        return None
+
+    def select(_function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+        if any(type(it) is int and not -EXACT < it < EXACT for it in arguments):
+            return None
+        return Column(
+            np.where(*[it.values if isinstance(it, Column) else it for it in arguments]), kind
+        )
+
+    return select
+
+
+_ORDINARY = np.array([0.37, -1.9, 2.6, -0.55, 7.3, 1.2])
+_SPECIAL = np.array([0.0, -0.0, 1.0, -1.0, 1e-13, -1e-5, 800.0, -1e12, 1e300, np.inf, np.nan])
+
+
+def _as_whole(function: Callable[..., Any], kinds: list[type]) -> Way | None:
+    """Hand a function whole arrays, if on trial that gives what it gives row by row.
+
+    A floating-point error that raises on one row only sets a flag on an array, so a protection by
+    `try` does not fire. Such a function is mapped over the rows whenever a flag is set.
+    """
+    if not any(kind in _FLOATS for kind in kinds):
+        return None
+    choose = np.random.default_rng(0).choice
+    trials = [choose(np.abs(_ORDINARY), (len(kinds), 6)), choose(_ORDINARY, (len(kinds), 8))]
+    trials += [choose(np.append(_ORDINARY, _SPECIAL[:few]), (len(kinds), 40)) for few in (2, 8, 11)]
+    kind = type(_call(function, [each(2.6) for each in kinds]))
+    takes_only_arrays = kind is Failure
+    kind = np.float64 if takes_only_arrays else kind
+    if kind not in DTYPES or kind in (int, np.int64):
+        return None
+    dtypes = [bool if each in _TRUTHS else float for each in kinds]
+
+    def call(function: Callable[..., Any], arrays: list[Any]) -> tuple[Any, bool]:
+        flags: list[Any] = []
+        with np.errstate(all="call", under="ignore", call=lambda *flag: flags.append(flag)):
+            values = _call(function, [array.copy() for array in arrays])
+        fits = type(values) is np.ndarray and values.shape == arrays[0].shape
+        return (values.copy() if fits and values.dtype == DTYPES[kind] else None), bool(flags)
+
+    minds_flags = not issubclass(kind, np.generic)
+    for trial in trials:
+        arrays = [
+            row > 0.5 if dtype is bool else row for row, dtype in zip(trial, dtypes, strict=True)
+        ]
+        values, flagged = call(function, arrays)
+        rows = zip(*arrays, strict=True)
+        types = [each if each in _FLOATS or each in _TRUTHS else float for each in kinds]
+        cells = []
+        for row in rows:
+            cell = _call(function, [each(it) for each, it in zip(types, row, strict=True)])
+            if cell is FAILURE and issubclass(kind, np.generic):  # it was written for arrays
+                cell = _call(function, [np.array([it]) for it in row])
+            cells.append(cell)
+        expected = as_column(column_of(cells), len(cells))
+        agrees = (
+            values is not None
+            and expected.failed is None
+            and expected.kind is kind
+            and np.allclose(values, expected.values, 1e-12, 0, equal_nan=True)
+        )
+        if not agrees and (not flagged or trial is trials[0]):
+            return None
+        minds_flags |= not agrees
+
+    def run(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+        if any(type(it) is int and not -EXACT < it < EXACT for it in arguments):
+            return None
+        rows = next(len(it) for it in arguments if isinstance(it, Column))
+        arrays = [
+            it.values.astype(dtype, copy=False)
+            if isinstance(it, Column)
+            else np.full(rows, it, dtype)
+            for it, dtype in zip(arguments, dtypes, strict=True)
+        ]
+        values, flagged = call(function, arrays)
+        # An infinity or a NaN that came in sets no flag, but inf / 0 raises on one row.
+        if values is None or (minds_flags and (flagged or not math.isfinite(values.sum()))):
+            return None
+        return pack(values, kind) if kind in _TRUTHS else Column(values, kind)
+
+    return run

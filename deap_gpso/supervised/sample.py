@@ -1,0 +1,195 @@
+"""The rows on which `mutBackprop` works, and a tree's outputs and slopes on them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from deap import gp
+
+from deap_gpso.supervised import losses
+from deap_gpso.supervised.columns import Bits, Column, Floats, as_column, as_floats, join
+from deap_gpso.supervised.donors import Library
+from deap_gpso.supervised.task import ColumnEvaluator, Supervised
+from deap_gpso.trees.geometry import Node, Tree, subtree_ends
+from deap_gpso.trees.outputs import release
+
+ROWS = 1024  # on which children are tried and constants are fitted
+RANKING_ROWS = 192  # of those, on which all donors are ranked
+TRUTH_ROWS = 4096  # for both, if all inputs are truth values
+GUARDS = 64
+REACH = 0.15  # how far beyond a pair of rows a guard row may lie, as a share of their distance
+LEVELS = 12  # a column with no more values than this is not interpolated
+STEP = 1e-7
+
+
+class Sample:
+    """Some of a task's rows, after *guard rows* that have no target and show poles between them."""
+
+    def __init__(self, task: Supervised) -> None:
+        rng = np.random.default_rng(0)
+        self.task, columns = task, task.columns
+        self.pset = task.pset[0] if isinstance(task.pset, Sequence) else task.pset
+        self.names = len(self.pset.mapping)
+        is_logic = all(type(column) is Bits for column in columns)
+        self.chosen = rng.permutation(len(task))[: TRUTH_ROWS if is_logic else ROWS]
+        self.guards = GUARDS if any(map(_is_continuous, columns)) else 0
+        self.rows = self.guards + len(self.chosen)
+        self.ranked = len(self.chosen) if is_logic else min(len(self.chosen), RANKING_ROWS)
+        ends = rng.integers(len(task), size=(2, self.guards))
+        shares = rng.uniform(-REACH, 1 + REACH, self.guards)
+        columns = [self._with_guards(column, ends, shares) for column in columns]
+        self.evaluator = ColumnEvaluator(task.pset, *columns, max_bytes=task.max_bytes // 8)
+        self.library = Library(self.pset, self.evaluator, self.guards + self.ranked, self.guards)
+        self.target = task.target.take(self.chosen)
+        self.targets = as_floats(self.target, len(self.chosen))
+        self.low, self.high = self.targets.min(), self.targets.max()
+
+    def _with_guards(self, column: Column, ends: Any, shares: Floats) -> Column:
+        if not _is_continuous(column):
+            return column.take(np.concatenate([ends[0], self.chosen]))
+        values = column.values
+        first, second = values[ends]
+        between = first + shares * (second - first)
+        if values.min() >= 0:  # a logarithm or a root may be the law
+            between = np.maximum(between, values.min())
+        between = between.round() if column.kind is int else between
+        return join([Column(between.astype(values.dtype), column.kind), column.take(self.chosen)])
+
+    def errors(self, output: Any) -> Floats:
+        """Return the loss of each row that has a target."""
+        task = self.task
+        column = as_column(output, self.rows)
+        if task.loss is losses.wrong:
+            errors = losses.wrong(column.values[self.guards :], self.target.values)
+            return (
+                errors
+                if column.failed is None
+                else np.where(column.failed[self.guards :], np.inf, errors)
+            )
+        return self.errors_of(as_floats(column, self.rows)[self.guards :])
+
+    def errors_of(self, outputs: Floats) -> Floats:
+        """Return the loss of each row that has a target, given the outputs on those."""
+        task = self.task
+        if not task.by_row:
+            return losses.squared(outputs, self.targets)
+        if task.loss in losses.LOSSES.values():
+            return np.asarray(task.loss(outputs, self.targets))
+        everywhere = as_floats(task.target, len(task)).copy()  # the loss may hold a weight a row
+        everywhere[self.chosen] = outputs
+        return np.asarray(task.loss(everywhere, task.targets.copy()), float)[self.chosen]
+
+    def least_squares(self, outputs: Floats) -> tuple[Floats, Floats | float]:
+        """Return residuals and their weights' roots, whose squares stand in for the loss."""
+        loss, residuals = self.task.loss, self.targets - outputs
+        if loss is losses.squared or not self.task.by_row:
+            return residuals, 1.0
+        if loss is losses.log:
+            chances = 1 / (1 + np.exp(-outputs))
+            weights = np.maximum(chances * (1 - chances), 0.01)
+            return (self.targets - chances) / weights, np.sqrt(weights)
+        gains = self.errors_of(outputs) - self.errors_of(self.targets)
+        is_wrong = (gains > 0) & (residuals != 0)
+        if not is_wrong.any():
+            return np.zeros_like(residuals), 1.0
+        weights = gains / residuals**2
+        usual = np.median(weights[is_wrong])
+        weights = np.where(is_wrong, np.minimum(weights, 100 * usual), usual)
+        return np.where(is_wrong, residuals, 0), np.sqrt(weights)
+
+
+def _is_continuous(column: Column) -> bool:
+    return column.kind in (int, float) and len(np.unique(column.values[:ROWS])) > LEVELS
+
+
+class Trace:
+    """What each node of a tree gives on a sample, and how the root's output depends on it."""
+
+    def __init__(self, nodes: list[Node], adfs: Sequence[Tree], sample: Sample) -> None:
+        self.nodes, self.adfs, self.sample = nodes, adfs, sample
+        every: list[Any] = []
+        sample.evaluator.output(self._individual(nodes), every)
+        self.outputs = list(map(release, every))
+        self.functions = sample.evaluator.functions([nodes, *adfs])
+        self.ends = ends = subtree_ends(nodes)
+        self.parents = parents = [-1] * len(nodes)
+        for index, end in enumerate(ends):
+            child = index + 1
+            while child < end:
+                parents[child], child = index, ends[child]
+        self._slopes: dict[int, Any] = {0: 1.0}
+
+    def _individual(self, nodes: list[Node]) -> Any:
+        tree = gp.PrimitiveTree(nodes)
+        return [tree, *self.adfs] if isinstance(self.sample.task.pset, Sequence) else tree
+
+    def run(self, nodes: list[Node]) -> Any:
+        """Return the output of other nodes in place of the tree."""
+        return self.sample.evaluator.output(self._individual(nodes))
+
+    def floats(self, index: int) -> Floats:
+        """Return a node's output as numbers."""
+        return as_floats(self.outputs[index], self.sample.rows)
+
+    def subtree(self, index: int) -> list[Node]:
+        """Return the nodes from `index` down."""
+        return self.nodes[index : self.ends[index]]
+
+    def arguments(self, index: int) -> list[int]:
+        """Return the places of a node's arguments."""
+        places, child = [], index + 1
+        while child < self.ends[index]:
+            places.append(child)
+            child = self.ends[child]
+        return places
+
+    def slot(self, index: int) -> type:
+        """Return the type that a node's parent asks for."""
+        parent = self.parents[index]
+        kind: type = (
+            self.sample.pset.ret
+            if parent < 0
+            else self.nodes[parent].args[self.arguments(parent).index(index)]
+        )
+        return kind
+
+    def parent_output(self, index: int, output: Any) -> Any:
+        """Return what a node's parent would give if the node gave `output`."""
+        parent = self.parents[index]
+        arguments = [output if it == index else self.outputs[it] for it in self.arguments(parent)]
+        return release(self.functions[self.nodes[parent].name].apply(arguments))
+
+    def root_output(self, index: int, output: Any) -> Any:
+        """Return what the tree would give if a node gave `output`."""
+        while index:
+            output, index = self.parent_output(index, output), self.parents[index]
+        return output
+
+    def slope(self, index: int) -> Any:
+        """Return the derivative of the tree's output by a node's, on each row: the chain rule."""
+        slopes, path = self._slopes, []
+        while index not in slopes:
+            path.append(index)
+            index = self.parents[index]
+        slope = slopes[index]
+        for index in reversed(path):
+            slope = slopes[index] = self._chained(index, slope)
+        return slope
+
+    def _chained(self, index: int, slope: Any) -> Any:
+        parent, library = self.parents[index], self.sample.library
+        name = self.nodes[parent].name
+        if name in library.adder_names:
+            return slope
+        if name in library.multiplier_names:
+            other = self.ends[index] if index == parent + 1 else parent + 1
+            return slope * (it if type(it := self.outputs[other]) is float else self.floats(other))
+        if type(value := self.outputs[index]) is float:
+            step: Any = STEP * (abs(value) + 1e-3)
+            moved: Any = value + step
+        else:
+            values = self.floats(index)
+            step = STEP * (np.abs(values) + 1e-3)
+            moved = Column(values + step, float)
+        change = as_floats(self.parent_output(index, moved), self.sample.rows) - self.floats(parent)
+        return slope * change / step
