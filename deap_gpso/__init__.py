@@ -25,6 +25,7 @@ from deap_gpso.operators.mutation import mutBlend, mutRegrow
 from deap_gpso.operators.padding import pad_pset, unpad
 from deap_gpso.operators.semantic import (
     cxGeometricSemantic,
+    mutDeflate,
     mutGeometricSemantic,
     mutMix,
     semantic_primitives,
@@ -35,8 +36,9 @@ from deap_gpso.supervised.task import Supervised
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.symbolic import to_sympy
 from deap_gpso.trees.evaluator import Evaluator
+from deap_gpso.trees.references import tree_size
 from deap_gpso.trees.region import common_region, hyperschema
-from deap_gpso.trees.text import parse_tree
+from deap_gpso.trees.text import parse_tree, tree_text
 
 __all__ = [
     "DaskMap",
@@ -60,6 +62,7 @@ __all__ = [
     "initEDDA",
     "mutBackprop",
     "mutBlend",
+    "mutDeflate",
     "mutGeometricSemantic",
     "mutMix",
     "mutRegrow",
@@ -69,6 +72,8 @@ __all__ = [
     "semantic_primitives",
     "shd",
     "to_sympy",
+    "tree_size",
+    "tree_text",
     "unpad",
 ]
 

@@ -18,7 +18,7 @@ from deap_gpso.operators.semantic import (
     DEFAULT_STEP,
     Expr,
     SemanticPrimitives,
-    check_gsgp_share,
+    check_shares,
     mutGeometricSemantic,
 )
 from deap_gpso.operators.substitution import swap_subtrees
@@ -73,7 +73,7 @@ def initEDDA(
         >>> [individual.fitness.valid for individual in population]
         [True, True, True, True]
     """
-    check_gsgp_share(gsgp_share)
+    check_shares(gsgp_share=gsgp_share)
     check_count("n", n, 1)
     check_count("deme_size", deme_size, 2)
     check_count("ngen", ngen, 0)

@@ -10,7 +10,7 @@ from deap_gpso.checks import check_count
 from deap_gpso.experiments.meter import Meter
 from deap_gpso.operators.semantic import (
     DEFAULT_STEP,
-    check_gsgp_share,
+    check_shares,
     mutMix,
     semantic_primitives,
 )
@@ -56,7 +56,7 @@ class SemanticGP:
     deme_generations: int = 3
 
     def __post_init__(self) -> None:
-        check_gsgp_share(self.gsgp_share)
+        check_shares(gsgp_share=self.gsgp_share)
         check_count("population", self.population, 1)
         check_count("tournament", self.tournament, 1)
         if self.start not in STARTS:

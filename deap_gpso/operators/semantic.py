@@ -1,19 +1,26 @@
-"""Geometric semantic operators (GSGP), and the mutation that mixes them with subtree mutation."""
+"""Geometric semantic operators (GSGP), SLIM's deflation, and the mutation that mixes them."""
 
 import math
 import operator
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 from deap import gp
 
+from deap_gpso.trees.geometry import Node, replace_nodes, subtree_end
+from deap_gpso.trees.references import Reference, expanded_size, refer_to, references_in, uncover
+
 Tree = TypeVar("Tree", bound=gp.PrimitiveTree)
 Expr = Callable[..., list[Any]]
 
 DEFAULT_STEP = (0.0, 1.0)
+COPY_UP_TO = 5000  # nodes; room for the 200 mutations that gp.compile can run
+
+_ADD, _MUL = "gs_add", "gs_mul"
 
 
 def logistic(value: Any) -> Any:
@@ -32,13 +39,20 @@ class SemanticPrimitives:
     sub: gp.Primitive
     mul: gp.Primitive
     logistic: gp.Primitive
+    copy_up_to: float = COPY_UP_TO
 
     def constant(self, value: float) -> gp.Terminal:
         """A leaf that holds `value`."""
         return gp.Terminal(float(value), False, self.pset.ret)
 
+    def copies(self, tree: Sequence[Node]) -> bool:
+        """Tell whether a child copies this parent, or else refers to it."""
+        return len(tree) <= self.copy_up_to and not references_in(tree)
 
-def semantic_primitives(pset: gp.PrimitiveSetTyped) -> SemanticPrimitives:
+
+def semantic_primitives(
+    pset: gp.PrimitiveSetTyped, *, copy_up_to: float = COPY_UP_TO
+) -> SemanticPrimitives:
     """Make the arithmetic of the geometric semantic operators known to a primitive set.
 
     `gp.compile` and `parse_tree` then understand `gs_add`, `gs_sub`, `gs_mul` and `gs_logistic`,
@@ -47,6 +61,10 @@ def semantic_primitives(pset: gp.PrimitiveSetTyped) -> SemanticPrimitives:
 
     Args:
         pset: A primitive set, typed or not, whose trees return numbers or numpy arrays.
+        copy_up_to: A child copies a parent of up to this many nodes, and refers to a larger one.
+            Such a child is a single leaf to `len`, `height` and DEAP's operators. `tree_size`
+            gives its true size, and `Evaluator` runs it from its parents' stored outputs. Pass 0
+            for the fastest runs, and `math.inf` always to copy.
 
     Returns:
         The `ops` argument of the semantic operators and `initEDDA`.
@@ -62,12 +80,15 @@ def semantic_primitives(pset: gp.PrimitiveSetTyped) -> SemanticPrimitives:
             f"Geometric semantic operators need trees that return numbers, but {pset.name!r} "
             f"returns {pset.ret.__name__}. Evolve a numeric score and threshold it in evaluate."
         )
+    if not copy_up_to >= 0:
+        raise ValueError(f"copy_up_to must be a number of nodes, 0 or more, got {copy_up_to!r}.")
     return SemanticPrimitives(
         pset,
-        add=_make_known(pset, "gs_add", operator.add, 2),
+        add=_make_known(pset, _ADD, operator.add, 2),
         sub=_make_known(pset, "gs_sub", operator.sub, 2),
-        mul=_make_known(pset, "gs_mul", operator.mul, 2),
+        mul=_make_known(pset, _MUL, operator.mul, 2),
         logistic=_make_known(pset, "gs_logistic", logistic, 1),
+        copy_up_to=copy_up_to,
     )
 
 
@@ -82,7 +103,8 @@ def mutGeometricSemantic(
     """Mutate a tree T, in place, into T + step × (L(R1) − L(R2)).
 
     L is the logistic function and R1 and R2 are random trees, so no output moves by more than
-    `step`. The tree grows by a level each time, and `gp.compile` stops at height 200.
+    `step`. The tree grows by a level each time. `gp.compile` stops at height 200, and `Evaluator`
+    has no such limit.
 
     Args:
         individual: The tree to mutate.
@@ -109,10 +131,11 @@ def mutGeometricSemantic(
         )
     size = ops.constant(random.uniform(low, high))
     raised, lowered = (_squashed_tree(expr, pset, ops) for _ in range(2))
-    individual[0 : len(individual)] = [
-        *(ops.add, *individual),
-        *(ops.mul, size, ops.sub, *raised, *lowered),
-    ]
+    term = [ops.mul, size, ops.sub, *raised, *lowered]
+    if ops.copies(individual):
+        replace_nodes(individual, [ops.add, *individual, *term])
+    else:
+        replace_nodes(individual, [Reference([ops.add, refer_to(individual), Reference(term)])])
     return (individual,)
 
 
@@ -127,9 +150,9 @@ def cxGeometricSemantic(
     """Cross two trees, in place, into L(R) × T1 + (1 − L(R)) × T2 and its mirror image.
 
     Every output of a child lies between its parents' outputs. Each child holds both parents, so
-    sizes double every generation. The random tree R appears twice and must give the same value
-    both times: terminals named in `pset.noisy_terminals`, if the set has that attribute, are kept
-    out of it.
+    true sizes double every generation, and children soon refer to their parents instead of copying
+    them. The random tree R appears twice and must give the same value both times: terminals named
+    in `pset.noisy_terminals`, if the set has that attribute, are kept out of it.
 
     Args:
         ind1: The first parent.
@@ -152,11 +175,38 @@ def cxGeometricSemantic(
     """
     _check_arguments(ops, ind1, ind2)
     mask = [_without_noise(node, pset or ops.pset) for node in _squashed_tree(expr, pset, ops)]
-    complement = [ops.sub, ops.constant(1), *mask]
     first, second = list(ind1), list(ind2)
+    copies = ops.copies(first) and ops.copies(second)
+    if not copies:
+        mask, first, second = [Reference(mask)], [refer_to(first)], [refer_to(second)]
+    complement = [ops.sub, ops.constant(1), *mask]
     for child, own, other in ((ind1, first, second), (ind2, second, first)):
-        child[0 : len(child)] = [ops.add, ops.mul, *mask, *own, ops.mul, *complement, *other]
+        nodes = [ops.add, ops.mul, *mask, *own, ops.mul, *complement, *other]
+        replace_nodes(child, nodes if copies else [Reference(nodes)])
     return ind1, ind2
+
+
+def mutDeflate(individual: Tree) -> tuple[Tree]:
+    """Remove, in place, one of the terms that `mutGeometricSemantic` added to a tree.
+
+    This is the deflating mutation of SLIM (Vanneschi, 2024). Like the mutation that it undoes, it
+    moves no output by more than the step. It draws from the terms that were added since the last
+    semantic crossover, and leaves a tree without such terms as it is. `mutMix(deflate=...)`
+    alternates between the two mutations.
+
+    Returns:
+        A tuple of the one tree.
+
+    Examples:
+        >>> pset = gp.PrimitiveSet("main", 1)
+        >>> leaf = lambda pset, type_: gp.genFull(pset, 0, 0, type_)
+        >>> tree = gp.PrimitiveTree(leaf(pset, None))
+        >>> print(*mutDeflate(*mutGeometricSemantic(tree, leaf, ops=semantic_primitives(pset))))
+        ARG0
+    """
+    _check_trees(individual)
+    _remove_term(individual)
+    return (individual,)
 
 
 def mutMix(
@@ -166,9 +216,10 @@ def mutMix(
     *,
     ops: SemanticPrimitives,
     gsgp_share: float = 0.5,
+    deflate: float = 0.0,
     step: float | tuple[float, float] = DEFAULT_STEP,
 ) -> tuple[Tree]:
-    """Apply `mutGeometricSemantic` with chance `gsgp_share`, and otherwise `gp.mutUniform`.
+    """Apply a semantic mutation with chance `gsgp_share`, and otherwise `gp.mutUniform`.
 
     Args:
         individual: The tree to mutate, in place.
@@ -176,6 +227,8 @@ def mutMix(
         pset: The set that random trees come from; by default the one behind `ops`.
         ops: The result of `semantic_primitives(pset)`.
         gsgp_share: From 0 to 1. MIX-25% is 0.25.
+        deflate: The chance that a semantic mutation is `mutDeflate`, if the tree has a term to
+            remove, and not `mutGeometricSemantic`. SLIM is `gsgp_share=1, deflate=0.7` or so.
         step: The step of the semantic mutation.
 
     Returns:
@@ -189,17 +242,61 @@ def mutMix(
         'gs_add'
     """
     _check_arguments(ops, individual)
-    check_gsgp_share(gsgp_share)
-    if random.random() < gsgp_share:
-        return mutGeometricSemantic(individual, expr, pset, ops=ops, step=step)
-    gp.mutUniform(individual, expr, pset or ops.pset)
+    check_shares(gsgp_share=gsgp_share, deflate=deflate)
+    if random.random() >= gsgp_share:
+        _replace_subtree(individual, expr, pset or ops.pset)
+    elif not (deflate and random.random() < deflate and _remove_term(individual)):
+        mutGeometricSemantic(individual, expr, pset, ops=ops, step=step)
     return (individual,)
 
 
-def check_gsgp_share(gsgp_share: float) -> None:
+def check_shares(**shares: float) -> None:
     """Reject a share outside [0, 1], which is most often a percentage."""
-    if not 0 <= gsgp_share <= 1:
-        raise ValueError(f"gsgp_share must be from 0 to 1, got {gsgp_share!r}. For 25%, pass 0.25.")
+    for name, share in shares.items():
+        if not 0 <= share <= 1:
+            raise ValueError(f"{name} must be from 0 to 1, got {share!r}. For 25%, pass 0.25.")
+
+
+def _replace_subtree(tree: Tree, expr: Expr, pset: gp.PrimitiveSetTyped) -> None:
+    """Do as `gp.mutUniform` does, with the same draws, but reach into references too."""
+    index = uncover(tree, random.randrange(expanded_size(tree)))
+    tree[tree.searchSubtree(index)] = expr(pset=pset, type_=tree[index].ret)
+
+
+def _remove_term(tree: Tree) -> bool:
+    """Remove a random one of the added terms, and tell whether there was any."""
+    start: Sequence[Node] = tree
+    terms: list[Sequence[Node]] = []
+    while peeled := _peel(start):
+        add, start, outer = peeled
+        terms += outer
+    if not terms:
+        return False
+    del terms[random.randrange(len(terms))]
+    nodes = [*[add] * len(terms), *start, *[node for term in reversed(terms) for node in term]]
+    replace_nodes(tree, [refer_to(nodes)] if references_in(nodes) else nodes)
+    return True
+
+
+def _peel(tree: Sequence[Node]) -> tuple[Node, Sequence[Node], list[Sequence[Node]]] | None:
+    """Read add(add(rest, term), term) as the node add, the rest, and the terms, newest first."""
+    nodes = _opened(tree)
+    count = next(index for index, node in enumerate(nodes) if node.name != _ADD)
+    bounds = [count]
+    for _ in range(count + 1):
+        bounds.append(subtree_end(nodes, bounds[-1]))
+    terms = []
+    for start, stop in reversed(list(pairwise(bounds[1:]))):
+        head = _opened(nodes[start:stop])
+        if head[0].name != _MUL or head[1].arity:  # a term is step × (…)
+            break
+        terms.append(nodes[start:stop])
+    return (nodes[0], nodes[len(terms) : bounds[-1 - len(terms)]], terms) if terms else None
+
+
+def _opened(nodes: Sequence[Node]) -> Sequence[Node]:
+    root = nodes[0]
+    return root.nodes if type(root) is Reference else nodes
 
 
 def _make_known(
@@ -219,6 +316,10 @@ def _check_arguments(ops: SemanticPrimitives, *trees: Any) -> None:
             f"ops must hold the semantic nodes, got {type(ops).__name__}. "
             "Pass ops=semantic_primitives(pset)."
         )
+    _check_trees(*trees)
+
+
+def _check_trees(*trees: Any) -> None:
     for tree in trees:
         if not isinstance(tree, gp.PrimitiveTree):
             raise TypeError(

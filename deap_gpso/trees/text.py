@@ -1,8 +1,9 @@
-"""Text to tree, without `eval`."""
+"""Tree to text, and text to tree without `eval`."""
 
 import ast
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,17 @@ from deap import gp
 from deap_gpso.deap_internals import is_symbolic, make_ephemeral
 from deap_gpso.randomness import random_state_kept, seed_generators
 from deap_gpso.trees.geometry import Individual, Node, trees_of
+from deap_gpso.trees.references import Reference, ancestry, refer_to, references_in
 from deap_gpso.trees.vocabulary import distinct_nodes
 
 MAX_CHARACTERS = 10_000_000
+MAX_ANCESTRY_CHARACTERS = 500_000_000
 _MAX_CONSTANT = 100_000
 
 _STRING = r"""b?(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")"""
 _WORD = re.compile(rf"""\s*({_STRING}|[^\s(),\[\]{{}}'"]*)\s*""")
 _BRACKET = re.compile(rf"{_STRING}|[(\[{{)\]}}]")
+_DEFINITION = re.compile(r"\s*(@\d+)\s*=")
 _SPACE = re.compile(r"\s*")
 _NAMES = {"inf": math.inf, "nan": math.nan, "np.True_": np.True_, "np.False_": np.False_}
 _NUMBER_TYPE = re.compile(r"bool|u?int(?:8|16|32|64)|float(?:16|32|64)|complex(?:64|128)")
@@ -29,7 +33,7 @@ class ParseError(ValueError):
 
 
 def parse_tree(text: str, pset: Any) -> gp.PrimitiveTree:
-    """Read a tree as `str(tree)` prints it, checking names, arity and types.
+    """Read a tree as `str` or `tree_text` prints it, checking names, arity and types.
 
     The text is never run. A constant becomes one of the set's terminals if it matches one, or
     else an ephemeral constant of a fitting type, so that mutations treat it as such. Where the
@@ -43,7 +47,8 @@ def parse_tree(text: str, pset: Any) -> gp.PrimitiveTree:
         (5, 'add(x, mul(x, 0.5))')
 
     Args:
-        text: At most 10,000,000 characters, and 100,000 in any one constant.
+        text: At most 10,000,000 characters, or 500,000,000 if it begins with ancestors, and
+            100,000 in any one constant.
         pset: The primitive set that the names belong to.
 
     Raises:
@@ -51,9 +56,11 @@ def parse_tree(text: str, pset: Any) -> gp.PrimitiveTree:
     """
     if not isinstance(text, str):
         raise TypeError(f"Expected the tree as a str, got {type(text).__name__}. Pass str(tree).")
-    if len(text) > MAX_CHARACTERS:
-        raise ParseError(f"Expected at most {MAX_CHARACTERS:,} characters, got {len(text):,}.")
-    reader = _Reader(text.removeprefix("\ufeff"), pset)
+    text = text.removeprefix("\ufeff")
+    limit = MAX_ANCESTRY_CHARACTERS if _DEFINITION.match(text) else MAX_CHARACTERS
+    if len(text) > limit:
+        raise ParseError(f"Expected at most {limit:,} characters, got {len(text):,}.")
+    reader = _Reader(text, pset)
     try:
         return gp.PrimitiveTree(reader.read())
     except ParseError as error:
@@ -62,8 +69,32 @@ def parse_tree(text: str, pset: Any) -> gp.PrimitiveTree:
 
 
 def tree_text(individual: Individual) -> str:
-    """Print an individual, with semicolons between the trees of a list."""
-    return "; ".join(str(tree) for tree in trees_of(individual))
+    """Return a tree as text that `parse_tree` reads, however large the tree is.
+
+    For most trees this is `str(tree)`. A tree that refers to its parents gets a line for each
+    ancestor, and is never expanded. The trees of a list are separated by semicolons.
+
+    Examples:
+        >>> from deap_gpso import problems
+        >>> print(tree_text(parse_tree("@7 = add(x, x)  mul(@7, @7)", problems.Sextic().pset)))
+        @1 = add(x, x)
+        mul(@1, @1)
+    """
+    return "; ".join(map(_with_ancestors, trees_of(individual)))
+
+
+def _with_ancestors(tree: Sequence[Node]) -> str:
+    labels: dict[str, Node] = {}
+
+    def line(nodes: Sequence[Node]) -> str:
+        short = [labels[node.name] if type(node) is Reference else node for node in nodes]
+        return str(gp.PrimitiveTree(short))
+
+    lines = []
+    for number, ancestor in enumerate(ancestry(references_in(tree)), 1):
+        lines.append(f"@{number} = {line(ancestor.nodes)}")
+        labels[ancestor.name] = gp.Terminal(f"@{number}", True, ancestor.ret)
+    return "\n".join([*lines, line(tree)])
 
 
 class _Reader:
@@ -81,6 +112,17 @@ class _Reader:
         self.drawn_types: dict[Any, set[type]] = {}
 
     def read(self) -> list[Node]:
+        while definition := self._match(_DEFINITION):
+            self.at = definition.end()
+            if definition[1] in self.terminals:
+                raise ParseError(f"Expected one definition of {definition[1]}, got a second")
+            self.terminals[definition[1]] = [refer_to(self._tree())]
+        nodes = self._tree()
+        if self.text[self.at :].strip():
+            raise ParseError("Expected the text to end, since the tree is complete")
+        return nodes
+
+    def _tree(self) -> list[Node]:
         nodes = []
         calls: list[tuple[Node, int]] = []  # each open function, and the argument being read
         while True:
@@ -94,13 +136,10 @@ class _Reader:
             while calls and calls[-1][1] + 1 == calls[-1][0].arity:
                 self._expect(")", calls.pop()[0])
             if not calls:
-                break
+                return nodes
             function, argument = calls.pop()
             self._expect(",", function)
             calls.append((function, argument + 1))
-        if self.text[self.at :].strip():
-            raise ParseError("Expected the text to end, since the tree is complete")
-        return nodes
 
     def _expect(self, mark: str, function: Node) -> None:
         self.at = self._match(_SPACE).end()

@@ -1,0 +1,181 @@
+"""Leaves that stand for whole trees, so that a child can refer to its parents and copy nothing."""
+
+import itertools
+import os
+import threading
+from collections.abc import Container, Iterable, Iterator, Sequence
+from decimal import Decimal
+from operator import attrgetter
+from typing import Any
+from weakref import WeakValueDictionary
+
+from deap import gp
+
+from deap_gpso.trees.geometry import Individual, Node, Tree, replace_nodes, trees_of
+
+MAX_EXPANDED = 200_000  # nodes
+
+_serials = itertools.count()
+_by_name: "WeakValueDictionary[str, Reference]" = WeakValueDictionary()
+
+
+class Reference(gp.Terminal):
+    """A leaf that stands for a whole tree, in which there may be more references.
+
+    To DEAP it is a terminal whose value is a name. It is never edited, so clones share it.
+
+    Attributes:
+        nodes: The tree that it stands for.
+        parents: The references among those nodes.
+        size: The number of nodes that it has when all references are written out.
+        serial: Larger than that of any of its ancestors.
+    """
+
+    __slots__ = ("__weakref__", "nodes", "parents", "serial", "size")
+    arity = 0
+
+    def __init__(self, nodes: Sequence[Node], name: str | None = None) -> None:
+        # Unique across processes, and drawn without disturbing a seeded run.
+        super().__init__(name or f"@{os.urandom(10).hex()}", True, nodes[0].ret)
+        self.nodes = tuple(nodes)
+        self.parents = references_in(nodes)
+        self.size: int = _size(nodes, self.parents)
+        self.serial = next(_serials)
+        _by_name[self.name] = self
+
+    def format(self) -> str:
+        """Return the tree in full, for `str` and so for `gp.compile`."""
+        return str(gp.PrimitiveTree(expanded([self])))
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Reference and self.name == other.name
+
+    def __deepcopy__(self, memo: Any) -> "Reference":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (_NEW_PICKLE, _Ancestors(self), self.nodes, self.name)
+
+
+def tree_size(individual: Individual) -> int:
+    """Count the nodes of a tree, or of a list of trees, as if all references were written out.
+
+    `len` counts a reference to a parent as one node. This gives the true size without expanding.
+
+    Examples:
+        >>> from deap_gpso import parse_tree, problems
+        >>> tree = parse_tree("@1 = add(x, x)  mul(@1, @1)", problems.Sextic().pset)
+        >>> len(tree), tree_size(tree)
+        (3, 7)
+    """
+    return sum(map(expanded_size, trees_of(individual)))
+
+
+def expanded_size(nodes: Sequence[Node]) -> int:
+    """Return the true size of one sequence of nodes."""
+    return _size(nodes, references_in(nodes))
+
+
+def _size(nodes: Sequence[Node], references: Sequence[Reference]) -> int:
+    return len(nodes) + sum([reference.size - 1 for reference in references])
+
+
+def references_in(nodes: Sequence[Node]) -> tuple[Reference, ...]:
+    """Return the references among some nodes."""
+    if Reference not in map(type, nodes):  # the usual case, at C speed
+        return ()
+    return tuple([node for node in nodes if type(node) is Reference])
+
+
+def refer_to(nodes: Sequence[Node]) -> Reference:
+    """Return one leaf that stands for a tree."""
+    root = nodes[0]
+    return root if type(root) is Reference else Reference(nodes)
+
+
+def ancestry(references: Iterable[Reference], known: Container[str] = ()) -> list[Reference]:
+    """List these references and all behind them, oldest first, stopping at the `known` names."""
+    found: dict[str, Reference] = {}
+    waiting = list(references)
+    while waiting:
+        reference = waiting.pop()
+        if reference.name not in known and reference.name not in found:
+            found[reference.name] = reference
+            waiting += reference.parents
+    return sorted(found.values(), key=attrgetter("serial"))
+
+
+def expanded(nodes: Sequence[Node]) -> Sequence[Node]:
+    """Return a tree with its references written out, or refuse at once if that is too large."""
+    if not references_in(nodes):
+        return nodes
+    check_size(nodes, MAX_EXPANDED, "write out")
+    written, waiting = [], list(reversed(nodes))
+    while waiting:
+        node = waiting.pop()
+        if type(node) is Reference:
+            waiting += reversed(node.nodes)
+        else:
+            written.append(node)
+    return written
+
+
+def check_size(nodes: Sequence[Node], limit: int, action: str) -> None:
+    """Refuse a tree that has more than `limit` nodes when written out."""
+    if (size := expanded_size(nodes)) > limit:
+        count = f"{size:,}" if size < 10**12 else f"{Decimal(size):.1e}"
+        raise ValueError(
+            f"This tree has {count} nodes, which is too many to {action}: the limit is {limit:,}. "
+            "Evaluator can run it, and tree_text can save it. For a smaller tree, use mutDeflate "
+            "and no semantic crossover."
+        )
+
+
+def uncover(tree: Tree, index: int) -> int:
+    """Write out only the references above node `index` of the full tree, and return its place."""
+    before: list[Node] = []
+    waiting = list(reversed(tree))
+    while index or type(waiting[-1]) is Reference:
+        node = waiting.pop()
+        size = node.size if type(node) is Reference else 1
+        if index < size:
+            waiting += reversed(node.nodes)
+        else:
+            before.append(node)
+            index -= size
+    replace_nodes(tree, before + waiting[::-1])
+    return len(before)
+
+
+# pickle follows references by recursion, which fails after a few hundred generations. So each
+# reference first hands it the ancestors that it has not met yet, oldest first.
+
+
+class _NewPickle(threading.local):
+    """Knows what the current pickle holds. A pickler reduces this one object only once."""
+
+    names: set[str]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self.names = set()
+        return tuple, ()
+
+
+_NEW_PICKLE = _NewPickle()
+
+
+class _Ancestors:
+    def __init__(self, reference: Reference) -> None:
+        self.reference = reference
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (), None, self._not_yet_pickled()
+
+    def _not_yet_pickled(self) -> Iterator[Reference]:
+        yield from ancestry(self.reference.parents, _NEW_PICKLE.names)
+        _NEW_PICKLE.names.add(self.reference.name)
+
+
+def _restore(_pickle: Any, _ancestors: Any, nodes: Sequence[Node], name: str) -> Reference:
+    """Trees that come back from a worker go on sharing their ancestors."""
+    return _by_name.get(name) or Reference(nodes, name)
