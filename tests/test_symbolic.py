@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import sympy
 from deap import gp
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import deap_gpso
 from deap_gpso import to_sympy
-from tests.support import ARRAYS, MIXED, TYPED, random_tree, tree
+from tests.support import ARRAYS, MIXED, TYPED, chain, random_tree, tree
 
 x, y = sympy.symbols("x y")
 
@@ -86,7 +86,7 @@ def test_any_tree_converts_and_prints(seed, pset):
         ("add(mul(0.1, x), 0.30000000000000004)", MIXED, "0.1*x + 0.30000000000000004"),
         ("sub(mul(x, 2), inf)", MIXED, "2*x - oo"),
         ("choose(and_(True, lt(ARG0, 1)), half(), ARG0)", TYPED, "choose(ARG0 < 1, half(), ARG0)"),
-        ("mul(ARG0, lt(ARG0, 1))", TYPED, "mul(ARG0, ARG0 < 1)"),
+        ("mul(ARG0, lt(ARG0, 1))", TYPED, "ARG0*indicator(ARG0 < 1)"),
         ("max(pair(ARG0, ARG0))", TYPED, "max(pair(ARG0, ARG0))"),
         ("mul(ARG0, len('a, (b)'))", TYPED, "ARG0*len('a, (b)')"),
         ("neg(array([1., 2.]))", ARRAYS, "-[1.0, 2.0]"),
@@ -100,8 +100,121 @@ def test_operators_on_text_and_bits_are_not_taken_for_arithmetic_and_logic():
     pset = gp.PrimitiveSetTyped("main", [str, str], str)
     pset.addPrimitive(operator.add, [str, str], str)
     assert str(to_sympy(tree("add(ARG1, ARG0)", pset), pset)) == "add(ARG1, ARG0)"
-    assert convert("f(x, 1)", f=(operator.and_, 2)) == sympy.Function("f")(x, 1)
+    assert convert("f(x, 2)", f=(operator.and_, 2)) == sympy.Function("f")(x, 2)
+    with_numbers = convert("f(x, y)", f=(operator.and_, 2), g=(operator.add, 2))
+    assert with_numbers == sympy.Function("f")(x, y)
     assert convert("f(x, g(y))", f=(operator.or_, 2), g=(operator.not_, 1)) == x | ~y
+
+
+PYTHON = {
+    1: [operator.not_, operator.neg, abs, math.floor],
+    2: [operator.add, operator.sub, operator.mul, operator.gt, operator.le, operator.eq, max],
+}
+NUMPY = {
+    1: [np.logical_not, np.square, np.absolute, np.sign],
+    2: [np.add, np.subtract, np.multiply, np.greater, np.less, np.equal, np.minimum],
+}
+GATES = {2: [np.logical_and, np.logical_or, np.logical_xor]}
+BITS = {1: [operator.not_], 2: [operator.and_, operator.or_, operator.xor]}
+NUMBERS, POINTS = (0, 1, 2, 0.5, -1.0, True, False), [(0.75, 0.25), (0.0, 1.0), (-1.0, 0.5)]
+
+
+def set_of(*groups, constants=NUMBERS):
+    pset = gp.PrimitiveSet("main", 2)
+    pset.renameArguments(ARG0="x", ARG1="y")
+    for group in groups:
+        for arity, functions in group.items():
+            for function in functions:
+                is_taken = function.__name__ in pset.context
+                pset.addPrimitive(function, arity, name="np_" * is_taken + function.__name__)
+    for constant in constants:
+        pset.addTerminal(constant)
+    return pset
+
+
+@pytest.mark.parametrize(
+    ("pset", "points"),
+    [
+        (set_of(PYTHON), POINTS),
+        (set_of(NUMPY, GATES), POINTS),
+        (set_of(PYTHON, NUMPY, GATES), POINTS),
+        (set_of(BITS, constants=(0, 1)), [(0, 0), (0, 1), (1, 0), (1, 1)]),
+    ],
+)
+@settings(max_examples=100, derandomize=True)
+@given(seed=st.integers())
+def test_any_mix_of_logic_and_numbers_has_the_value_of_the_tree(pset, points, seed):
+    random.seed(seed)
+    individual = random_tree(pset, 1, 3)
+    formula, function = to_sympy(individual, pset), gp.compile(individual, pset)
+    for point in points:
+        try:
+            expected = function(*point)
+        except TypeError:  # numpy does not subtract truth values
+            continue
+        assert sympy.lambdify((x, y), formula, "math")(*point) == expected, individual
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("add(gt(x, 0.5), gt(x, 0.1))", 2),
+        ("np_add(greater(x, 0.5), greater(x, 0.1))", 1),  # numpy adds truth values by "or"
+        ("mul(gt(x, 0.5), x)", 0.7),
+        ("add(logical_or(x, 0), y)", 1.9),
+        ("equal(less(x, y), 1)", 1),
+    ],
+)
+def test_truth_values_count_as_numbers_however_the_formula_is_run(text, expected):
+    pset = set_of(PYTHON, NUMPY, GATES)
+    formula = to_sympy(tree(text, pset), pset)
+    value = formula.subs({x: 0.7, y: 0.9})
+    assert (1 if value is sympy.true else float(value)) == pytest.approx(expected)
+    columns = np.full(3, 0.7), np.full(3, 0.9)
+    np.testing.assert_allclose(sympy.lambdify((x, y), formula)(*columns), expected)
+
+
+def test_an_indicator_prints_as_a_bracket_in_latex():
+    formula = convert("f(g(x, y), x)", f=(operator.mul, 2), g=(operator.gt, 2))
+    assert sympy.latex(formula) == r"x \left[x > y\right]"
+
+
+@pytest.mark.parametrize(
+    ("text", "power", "printed"),
+    [
+        ("tanh(power(9, power(9, 9)))", np.power, str(np.tanh(np.power(9, 9**9)))),  # wraps around
+        ("tanh(power(9.0, power(9, 9)))", np.power, "1.0"),
+        ("tanh(power(9, power(9, 9)))", operator.pow, "tanh(power(9, 387420489))"),
+        ("power(mul(9, x), power(9, 9))", operator.pow, "power(9*x, 387420489)"),
+        ("power(power(mul(9, x), 999), 999)", operator.pow, "power(9*x, 999)**999"),
+        ("mul(power(2, 0.5), power(x, power(2, 3)))", math.pow, "1.4142135623731*x**8"),
+        ("mul(tanh(2), x)", math.pow, "x*tanh(2)"),
+    ],
+)
+def test_huge_powers_convert_at_once_and_small_constants_stay_exact(text, power, printed):
+    found = convert(text, tanh=(np.tanh, 1), mul=(operator.mul, 2), power=(power, 2))
+    assert sympy.sstr(found, full_prec=False) == printed
+
+
+def test_a_piecewise_form_keeps_the_protection_of_a_division():
+    def div(left, right):
+        return left / right if right else 1
+
+    pset = set_of({2: [operator.sub, div]})
+    form = {div: lambda a, b: sympy.Piecewise((a / b, sympy.Ne(b, 0)), (1, True))}
+    formula = to_sympy(tree("sub(div(y, x), div(x, sub(y, y)))", pset), pset, functions=form)
+    assert [formula.subs({x: value, y: 6}) for value in (0, 2)] == [0, 2]
+
+
+def test_a_tree_that_is_too_large_or_too_deep_is_refused():
+    doublings = [f"@{n + 1} = add(@{n}, @{n})" for n in range(1, 100)]
+    with pytest.raises(ValueError, match=r"1\.3e\+30 nodes, which is too many to print"):
+        to_sympy(tree("\n".join(["@1 = x", *doublings, "@100"])), MIXED)
+    with pytest.raises(ValueError, match="10,001 nodes"):
+        to_sympy(chain("sin", 10_000), MIXED)
+    with pytest.raises(ValueError, match="nested too deeply"):
+        to_sympy(chain("sin", 2000), MIXED)
+    assert to_sympy(tree("@1 = sin(x)  mul(@1, @1)"), MIXED) == sympy.sin(x) ** 2
 
 
 def test_a_large_shift_in_an_exponent_does_not_underflow():

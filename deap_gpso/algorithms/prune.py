@@ -1,32 +1,49 @@
 """Removing what does not help from a tree."""
 
+import math
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from copy import copy
+from copy import copy, deepcopy
 from functools import partial
 from statistics import NormalDist
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from deap import base
 
 from deap_gpso.checks import check_count, check_population, require
+from deap_gpso.counting import Allowance, RunOver
+from deap_gpso.noise import REPEATS, Sample, as_floats
 from deap_gpso.randomness import random_state_kept, seed_generators
 from deap_gpso.scoring import plain_numbers, score
-from deap_gpso.trees.geometry import Individual, children, slot_types, subtree_ends
-from deap_gpso.trees.identity import holds, node_label
-from deap_gpso.trees.layout import Genome, Layout, genome_of, set_genome
+from deap_gpso.trees.geometry import (
+    Individual,
+    Node,
+    children,
+    replace_nodes,
+    slot_types,
+    subtree_ends,
+    trees_of,
+)
+from deap_gpso.trees.identity import node_label, same_nodes
+from deap_gpso.trees.references import expanded
 
-# "seeded" noise comes from the global generators, so two trees can be given the same.
-_Noise: TypeAlias = Literal["none", "seeded", "other"]
+_Trees: TypeAlias = list[list[Node]]  # the nodes of each tree of an individual
+_Sources: TypeAlias = Callable[[list[int], int], Iterable[int]]
 
-_PROBES = 8  # equal scores that show there is no noise
 _SEEDS = 24  # on each of which a candidate must be no worse
 _CONFIRMATIONS = 2
+_LOOKS = 1, 3, 8, 24  # scores after which a candidate that is clearly worse is dropped
 
 
-def prune(individual: Individual, toolbox: base.Toolbox, *, max_evaluations: int = 2000) -> Any:
+def prune(
+    individual: Individual,
+    toolbox: base.Toolbox,
+    *,
+    tolerance: float = 0.0,
+    max_evaluations: int = 2000,
+) -> Any:
     """Return a new, scored individual that is as small as can be found, and no worse.
 
     A subtree gives way to one of its descendants, or to a leaf of the same tree, wherever the types
@@ -47,73 +64,73 @@ def prune(individual: Individual, toolbox: base.Toolbox, *, max_evaluations: int
     Args:
         individual: A tree or a list of trees, with a fitness. It is not changed.
         toolbox: Has `evaluate`, `map` and `clone`.
+        tolerance: The share of each fitness value that may be given up for a smaller tree. With
+            0.01, an error of 200 may rise to 202 in all.
         max_evaluations: The most calls of `evaluate` to spend.
     """
     check_population([individual])
     require(toolbox, "evaluate", "map", "clone")
-    trials = _Trials(individual, toolbox, check_count("max_evaluations", max_evaluations, 1))
-    original = genome_of(individual)
-    answer = [trials.run(original)]
-    with suppress(_BudgetSpent):
-        probes = min(max(max_evaluations // 20, 1), _PROBES)
-        answer += [trials.run(original) for _ in range(probes - 1 or 1)]
-        noise = _noise(trials, original, answer)
-        # Scores of the original and of a candidate in the search, and of both to confirm it.
-        sample = max(max_evaluations // 10, 2)
-        few = min(sample, _SEEDS)
-        known, each, fresh = {
-            "none": (1, 1, probes),
-            "seeded": (few, few, few),
-            "other": (sample, max(few, sample // 3), sample),
-        }[noise]
-
-        trials.reserve = (1 + _CONFIRMATIONS) * fresh
-        steps = []
-        with suppress(_BudgetSpent):
-            bar, allowed = _Bar(trials, original, noise, known), _limits(trials, original)
-            for step in _shrink(original, lambda it: bool(bar.cleared(it, each)) and allowed(it)):
+    check_count("max_evaluations", max_evaluations, 1)
+    if not 0 <= tolerance < 1:
+        raise ValueError(
+            f"tolerance must be from 0 to below 1, got {tolerance!r}. For 1%, pass 0.01."
+        )
+    trials = _Trials(individual, toolbox, Allowance(max_evaluations))
+    probes = min(max(max_evaluations // 20, 2), REPEATS, max_evaluations)
+    bar = _Bar(trials, [None] * probes, paired=True)
+    with suppress(RunOver):
+        if _sample(bar.scored).noisy:
+            bar = _bar_for_noise(trials, probes, max(max_evaluations // 10, 2))
+        steps: list[_Trees] = []
+        trials.allowance.limit -= (1 + _CONFIRMATIONS) * len(bar.seeds)
+        with suppress(RunOver):
+            for step in _shrink(trials, bar, tolerance):
                 steps.append(step)
+        trials.allowance.limit = max_evaluations
 
-        trials.reserve = 0
-        bar = _Bar(trials, original, noise, fresh)  # scores that played no part in the choice
-        answer = bar.scored
+        bar = bar.afresh()  # scores that played no part in the choice
         while steps:
-            if scored := bar.cleared(steps[-1], fresh):
+            if scored := bar.cleared(steps[-1], tolerance, len(bar.seeds)):
                 return _averaged(scored)
             del steps[len(steps) // 2 :]  # an earlier step passed by luck
-    return _averaged(answer)
-
-
-class _BudgetSpent(Exception):
-    """No evaluation is left, but for the reserve."""
+    return _averaged(bar.scored)
 
 
 class _Trials:
-    """Scores clones of one individual with other trees in them, within a budget."""
+    """Scores clones of one individual with other trees in them."""
 
-    def __init__(self, individual: Individual, toolbox: base.Toolbox, budget: int) -> None:
+    def __init__(self, individual: Individual, toolbox: base.Toolbox, allowance: Allowance) -> None:
         self.individual = individual
         self.toolbox = toolbox
-        self.left = budget
-        self.reserve = 0
+        self.allowance = allowance
+        self.original = [list(expanded(tree)) for tree in trees_of(individual)]
 
-    def unscored(self, genome: Genome) -> Individual:
+    def unscored(self, trees: _Trees) -> Individual:
         clone = self.toolbox.clone(self.individual)
-        set_genome(clone, genome)
+        for tree, nodes in zip(trees_of(clone), trees, strict=True):
+            replace_nodes(tree, nodes)
         del clone.fitness.values
         return clone
 
-    def run(self, genome: Genome, seed: int | None = None) -> Individual:
-        if self.left <= self.reserve:
-            raise _BudgetSpent
-        self.left -= 1
-        toolbox, clone = self.toolbox, self.unscored(genome)
+    def run(self, trees: _Trees, seed: int | None) -> Individual:
+        self.allowance.spend()
+        toolbox, clone = self.toolbox, self.unscored(trees)
         if seed is not None:
             toolbox = copy(toolbox)
             toolbox.evaluate = partial(_seeded, toolbox.evaluate, seed)
         score([clone], toolbox)
         plain_numbers([clone])
         return clone
+
+    def within_limits(self, trees: _Trees) -> bool:
+        """Ask the limits on `mate`, which at weight 0 changes no tree that they allow."""
+        child = self.unscored(trees)
+        try:
+            with random_state_kept():
+                returned = self.toolbox.mate(child, self.unscored(trees), weight=0.0)
+        except (AttributeError, TypeError):  # there is no mate, or it takes no weight
+            return False
+        return returned[0] is child and all(map(same_nodes, trees_of(child), trees))
 
 
 def _seeded(evaluate: Callable[[Individual], Any], seed: int, individual: Individual) -> Any:
@@ -122,73 +139,73 @@ def _seeded(evaluate: Callable[[Individual], Any], seed: int, individual: Indivi
         return evaluate(individual)
 
 
-def _noise(trials: _Trials, genome: Genome, scored: list[Individual]) -> _Noise:
-    if _agree(scored):
-        return "none"
-    seed = random.getrandbits(32)
-    return "seeded" if _agree([trials.run(genome, seed) for _ in scored]) else "other"
-
-
-def _table(scored: Sequence[Individual]) -> Any:
-    """Return a row of weighted values for each individual; a violated constraint gives NaN."""
-    unscored = [np.nan] * len(scored[0].fitness.weights)
-    return np.array([each.fitness.wvalues or unscored for each in scored], dtype=float)
-
-
-def _agree(scored: Sequence[Individual]) -> bool:
-    table = _table(scored)
-    return np.array_equal(table[1:], table[:-1], equal_nan=True)
+def _sample(scored: Sequence[Individual]) -> Sample:
+    return Sample(each.fitness.wvalues for each in scored)
 
 
 def _averaged(scored: Sequence[Individual]) -> Individual:
-    last = scored[-1]
-    if not _agree(scored):
-        last.fitness.values = tuple((_table(scored).mean(axis=0) / last.fitness.weights).tolist())
+    last, sample = scored[-1], _sample(scored)
+    if sample.noisy:
+        last.fitness.values = tuple((sample.mean / last.fitness.weights).tolist())
     return last
 
 
 class _Bar:
-    """The original's scores, which a candidate must match."""
+    """The original's scores, which a candidate must match.
 
-    def __init__(self, trials: _Trials, original: Genome, noise: _Noise, count: int) -> None:
-        self.trials = trials
-        self.is_paired = noise != "other"
-        self.seeds = [random.getrandbits(32) if noise == "seeded" else None for _ in range(count)]
-        self.scored = [trials.run(original, seed) for seed in self.seeds]
+    Attributes:
+        seeds: The seed of each score, or None where the generators are left alone.
+        paired: Whether a seed fixes a score, so that two trees can be compared score by score.
+    """
 
-    def cleared(self, genome: Genome, count: int) -> list[Individual]:
+    def __init__(self, trials: _Trials, seeds: Sequence[int | None], *, paired: bool) -> None:
+        self.trials, self.seeds, self.paired = trials, seeds, paired
+        self.scored = [trials.run(trials.original, seed) for seed in seeds]
+
+    @property
+    def scores_in_search(self) -> int:
+        """How often a candidate is scored before the search goes on from it."""
+        count = len(self.seeds)
+        return len(set(self.seeds)) if self.paired else max(min(count, _SEEDS), count // 3)
+
+    def afresh(self) -> "_Bar":
+        seeds = [seed and random.getrandbits(32) for seed in self.seeds]
+        return _Bar(self.trials, seeds, paired=self.paired)
+
+    def cleared(self, trees: _Trees, tolerance: float, count: int) -> list[Individual]:
         """Return `count` scorings of a candidate that is no worse, and none of any other."""
         scored = []
         for seed, original in zip(self.seeds[:count], self.scored, strict=False):
             try:
-                scored.append(self.trials.run(genome, seed))
-            except _BudgetSpent:
+                scored.append(self.trials.run(trees, seed))
+            except RunOver:
                 raise
             except Exception:  # a script may never have met so small a tree
                 return []
-            if self.is_paired:
-                if _is_worse(scored[-1].fitness, original.fitness):
+            if self.paired:
+                if _is_worse(scored[-1].fitness, _lowered(original.fitness, tolerance)):
                     return []
-            elif len(scored) in (1, 3, 8, 24, count):
+            elif len(scored) in (*_LOOKS, count):
+                old = [_lowered(each.fitness, tolerance) for each in self.scored]
                 level = 0.1 if len(scored) == count else 0.01  # the early looks only save scores
-                if self._falls_short(scored, level):
+                if _falls_short([each.fitness for each in scored], old, level):
                     return []
         return scored
 
-    def _falls_short(self, scored: list[Individual], level: float) -> bool:
-        """Test each value's mean, one-sided, at a level that is shared among the noisy values."""
-        old, new = _finite(self.scored), _finite(scored)
-        origin = old.max(axis=0)  # a value without noise then compares exactly
-        old, new = old - origin, new - origin
-        error = np.ma.filled(old.std(axis=0, ddof=1), 0) * np.sqrt(1 / len(old) + 1 / len(new))
-        margin = error * NormalDist().inv_cdf(1 - level / (int(np.count_nonzero(error)) or 1))
-        return bool(np.ma.filled(new.mean(axis=0) < old.mean(axis=0) - margin, False).any())
+
+def _bar_for_noise(trials: _Trials, probes: int, count: int) -> _Bar:
+    """Noise from the global generators can be repeated, and then a few scores are enough."""
+    if _sample(_Bar(trials, [random.getrandbits(32)] * probes, paired=True).scored).noisy:
+        return _Bar(trials, [None] * count, paired=False)
+    return _Bar(trials, [random.getrandbits(32) for _ in range(min(count, _SEEDS))], paired=True)
 
 
-def _finite(scored: Sequence[Individual]) -> Any:
-    """Return the finite values, and as one more value how many of them there are."""
-    table = _table(scored)
-    return np.ma.masked_invalid(np.column_stack([table, np.isfinite(table).sum(axis=1)]))
+def _lowered(fitness: base.Fitness, tolerance: float) -> base.Fitness:
+    if not tolerance:
+        return fitness
+    lowered = deepcopy(fitness)
+    lowered.wvalues = tuple(it * (1 - math.copysign(tolerance, it)) for it in fitness.wvalues)
+    return lowered
 
 
 def _is_worse(new: base.Fitness, old: base.Fitness) -> bool:
@@ -201,58 +218,69 @@ def _is_worse(new: base.Fitness, old: base.Fitness) -> bool:
     return all(value == value for value in old.wvalues) and bool(new < old)
 
 
-def _limits(trials: _Trials, original: Genome) -> Callable[[Genome], bool]:
-    """Return a test of the limits on `mate`, which at weight 0 changes no tree that they allow."""
+def _falls_short(new: list[base.Fitness], old: list[base.Fitness], level: float) -> bool:
+    """Test the mean of each value, and the mean of its rank among the old scores, one-sided.
 
-    def allowed(genome: Genome) -> bool:
-        child = trials.unscored(genome)
-        with random_state_kept():
-            returned = trials.toolbox.mate(child, trials.unscored(genome), weight=0.0)
-        return returned[0] is child and holds(child, genome)
+    A rare, huge penalty widens the spread so much that it hides any loss from the test of values.
+    It cannot hide one from the test of ranks, which also counts NaN as the worst score.
+    """
+    failure = [math.nan] * len(old[0].weights)
+    table = np.array([as_floats(each.wvalues or failure) for each in old + new])
+    table[np.isnan(table)] = -math.inf
+    ranks = [
+        np.searchsorted(known, column) + np.searchsorted(known, column, "right")
+        for known, column in zip(np.sort(table[: len(old)].T), table.T, strict=True)
+    ]
+    columns = np.ma.masked_invalid(np.column_stack([table, *ranks]))
+    columns -= columns[: len(old)].max(axis=0)  # a value without noise then compares exactly
+    before, after = columns[: len(old)], columns[len(old) :]
+    error = before.std(axis=0, ddof=1).filled(0) * math.sqrt(1 / len(old) + 1 / len(new))
+    margin = error * NormalDist().inv_cdf(1 - level / (int(np.count_nonzero(error)) or 1))
+    return bool(np.ma.filled(after.mean(axis=0) < before.mean(axis=0) - margin, False).any())
 
-    with suppress(AttributeError, TypeError):  # there is no mate, or it takes no weight
-        if allowed(original):
-            return allowed
-    return lambda _: True
 
-
-def _shrink(genome: Genome, accepts: Callable[[Genome], bool]) -> Iterator[Genome]:
+def _shrink(trials: _Trials, bar: _Bar, tolerance: float) -> Iterator[_Trees]:
     """Yield ever smaller versions. A dearer kind of edit waits until the cheaper ones are spent."""
+    trees = trials.original
+    has_limits = trials.within_limits(trees)
     letters: dict[str, str] = {}  # a letter for each node makes a tree quick to splice and compare
     tried = set()
 
-    def spell(tree: Layout) -> str:
-        labels = map(node_label, tree.nodes)
+    def spell(nodes: list[Node]) -> str:
+        labels = map(node_label, nodes)
         return "".join([letters.setdefault(label, chr(len(letters))) for label in labels])
 
-    def sweep(place: int, sources: _Sources) -> Iterator[Genome]:
-        nonlocal genome
-        index, tree = 0, None
-        while index < len(genome[place].nodes):
-            if tree is None:
-                tree, texts = genome[place], [spell(each) for each in genome]
-                text, ends, slots = texts[place], subtree_ends(tree.nodes), slot_types(tree.nodes)
+    def accepts(candidate: _Trees) -> bool:
+        is_good = bool(bar.cleared(candidate, tolerance, bar.scores_in_search))
+        return is_good and (not has_limits or trials.within_limits(candidate))
+
+    def sweep(place: int, sources: _Sources) -> Iterator[_Trees]:
+        nonlocal trees
+        index, nodes = 0, None
+        while index < len(trees[place]):
+            if nodes is None:
+                nodes, texts = trees[place], list(map(spell, trees))
+                text, ends, slots = texts[place], subtree_ends(nodes), slot_types(nodes)
             found = sources(ends, index) if ends[index] > index + 1 else ()
             for source in sorted(found, key=lambda start: ends[start] - start):
                 texts[place] = text[:index] + text[source : ends[source]] + text[ends[index] :]
-                if tuple(texts) in tried or not issubclass(tree.nodes[source].ret, slots[index]):
+                if tuple(texts) in tried or not issubclass(nodes[source].ret, slots[index]):
                     continue
                 tried.add(tuple(texts))
-                candidate = list(genome)
-                candidate[place] = tree.graft(tree, [(index, source)])
-                if accepts(candidate):
-                    genome, tree = candidate, None
-                    yield genome
+                edited = nodes[:index] + nodes[source : ends[source]] + nodes[ends[index] :]
+                if accepts(candidate := [*trees[:place], edited, *trees[place + 1 :]]):
+                    trees, nodes = candidate, None
+                    yield trees
                     break
             else:
                 index += 1
 
     kind = 0
     while kind < len(_SOURCES):
-        before = genome
-        for place in range(len(genome)):
+        before = trees
+        for place in range(len(trees)):
             yield from sweep(place, _SOURCES[kind])
-        kind = kind + 1 if genome is before or not kind else 0
+        kind = kind + 1 if trees is before or not kind else 0
 
 
 def _descendants(ends: list[int], index: int) -> Iterable[int]:
@@ -263,5 +291,4 @@ def _leaves(ends: list[int], _index: int) -> Iterable[int]:
     return [index for index, end in enumerate(ends) if end == index + 1]
 
 
-_Sources: TypeAlias = Callable[[list[int], int], Iterable[int]]
 _SOURCES: list[_Sources] = [children, _descendants, _leaves]

@@ -179,6 +179,45 @@ def test_a_simulation_that_sometimes_fails_does_not_excuse_a_worse_tree():
     assert str(pruned) == LAW
 
 
+@pytest.mark.parametrize("penalty", [1e6, math.inf, math.nan])
+def test_a_rare_penalty_does_not_excuse_a_worse_tree(penalty):
+    exact = {}
+    for seed in range(12):
+        draw = random.Random(seed).random
+
+        def evaluate(individual, draw=draw):
+            text = str(individual)
+            exact[text] = exact.get(text) or error(individual)
+            return (penalty,) if draw() < 0.05 else exact[text]
+
+        pruned = prune(individual_of(f"mul(y, {LAW})"), script_toolbox(evaluate))
+        assert error(pruned) == (0,), seed
+
+
+@pytest.mark.parametrize(("weight", "start"), [(-1.0, 200), (1.0, 200), (-1.0, -200), (1.0, -200)])
+@pytest.mark.parametrize(("tolerance", "size"), [(0, 11), (0.01, 9), (0.02, 6), (0.5, 1)])
+def test_the_tolerance_bounds_the_whole_loss_and_not_that_of_each_edit(
+    weight, start, tolerance, size
+):
+    # Each node that goes costs 0.75, and 1% of the fitness is 2.
+    toolbox = script_toolbox(lambda it: (start - weight * 0.75 * (11 - len(it)),))
+    original = individual_of(str(chain("sin", 10)), (weight,))
+    pruned = prune(original, toolbox, tolerance=tolerance)
+    assert (len(pruned), pruned.fitness.values) == (size, toolbox.evaluate(pruned))
+
+
+@pytest.mark.parametrize("kind", ["random", "its own"])
+def test_the_tolerance_holds_under_noise(kind):
+    gauss = noise_source(kind, 1)
+    toolbox = script_toolbox(lambda it: (100 + 2 * (6 - len(it)) + gauss(0, 0.5),))
+    assert len(prune(individual_of(str(chain("sin", 5))), toolbox, tolerance=0.05)) == 4
+
+
+def test_a_tree_that_refers_to_its_parents_is_pruned_inside_them():
+    original = individual_of(f"@1 = {BLOATED}  mul(y, @1)")
+    assert str(prune(original, script_toolbox(error))) == LAW
+
+
 def test_a_candidate_that_was_lucky_once_is_not_returned():
     lucky = iter([(0,)])
     toolbox = script_toolbox(lambda it: (0,) if len(it) > 1 else next(lucky, (9,)))
@@ -192,3 +231,5 @@ def test_bad_input_is_named():
         prune(individual_of("x"), base.Toolbox())
     with pytest.raises(ValueError, match="max_evaluations"):
         prune(individual_of("x"), script_toolbox(), max_evaluations=0)
+    with pytest.raises(ValueError, match=r"pass 0\.01"):
+        prune(individual_of("x"), script_toolbox(), tolerance=1)
