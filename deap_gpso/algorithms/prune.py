@@ -26,7 +26,7 @@ from deap_gpso.trees.geometry import (
     subtree_ends,
     trees_of,
 )
-from deap_gpso.trees.identity import node_label, same_nodes
+from deap_gpso.trees.identity import same_nodes
 from deap_gpso.trees.references import expanded
 
 _Trees: TypeAlias = list[list[Node]]  # the nodes of each tree of an individual
@@ -241,54 +241,48 @@ def _falls_short(new: list[base.Fitness], old: list[base.Fitness], level: float)
 
 def _shrink(trials: _Trials, bar: _Bar, tolerance: float) -> Iterator[_Trees]:
     """Yield ever smaller versions. A dearer kind of edit waits until the cheaper ones are spent."""
-    trees = trials.original
+    trees, tried = trials.original, set()
     has_limits = trials.within_limits(trees)
-    letters: dict[str, str] = {}  # a letter for each node makes a tree quick to splice and compare
-    tried = set()
 
-    def spell(nodes: list[Node]) -> str:
-        labels = map(node_label, nodes)
-        return "".join([letters.setdefault(label, chr(len(letters))) for label in labels])
-
-    def accepts(candidate: _Trees) -> bool:
+    def accepts(place: int, nodes: list[Node]) -> bool:
+        candidate = [*trees[:place], nodes, *trees[place + 1 :]]
+        key = tuple([tuple(map(id, tree)) for tree in candidate])  # trees share their nodes
+        if key in tried:
+            return False
+        tried.add(key)
         is_good = bool(bar.cleared(candidate, tolerance, bar.scores_in_search))
         return is_good and (not has_limits or trials.within_limits(candidate))
-
-    def sweep(place: int, sources: _Sources) -> Iterator[_Trees]:
-        nonlocal trees
-        index, nodes = 0, None
-        while index < len(trees[place]):
-            if nodes is None:
-                nodes, texts = trees[place], list(map(spell, trees))
-                text, ends, slots = texts[place], subtree_ends(nodes), slot_types(nodes)
-            found = sources(ends, index) if ends[index] > index + 1 else ()
-            for source in sorted(found, key=lambda start: ends[start] - start):
-                texts[place] = text[:index] + text[source : ends[source]] + text[ends[index] :]
-                if tuple(texts) in tried or not issubclass(nodes[source].ret, slots[index]):
-                    continue
-                tried.add(tuple(texts))
-                edited = nodes[:index] + nodes[source : ends[source]] + nodes[ends[index] :]
-                if accepts(candidate := [*trees[:place], edited, *trees[place + 1 :]]):
-                    trees, nodes = candidate, None
-                    yield trees
-                    break
-            else:
-                index += 1
 
     kind = 0
     while kind < len(_SOURCES):
         before = trees
         for place in range(len(trees)):
-            yield from sweep(place, _SOURCES[kind])
+            for nodes in _sweep(trees[place], _SOURCES[kind], partial(accepts, place)):
+                trees = [*trees[:place], nodes, *trees[place + 1 :]]
+                yield trees
         kind = kind + 1 if trees is before or not kind else 0
 
 
-def _descendants(ends: list[int], index: int) -> Iterable[int]:
-    return range(index + 1, ends[index])
+def _sweep(
+    nodes: list[Node], sources: _Sources, accepts: Callable[[list[Node]], bool]
+) -> Iterator[list[Node]]:
+    """From the root on, replace each branch by the smallest of its sources that is accepted."""
+    index, ends, slots = 0, subtree_ends(nodes), slot_types(nodes)
+    while index < len(nodes):
+        found = sources(ends, index) if nodes[index].arity else ()
+        parts = {tuple(map(id, nodes[at : ends[at]])): nodes[at : ends[at]] for at in found}
+        for part in sorted(parts.values(), key=len):
+            edited = nodes[:index] + part + nodes[ends[index] :]
+            if issubclass(part[0].ret, slots[index]) and accepts(edited):
+                nodes, ends, slots = edited, subtree_ends(edited), slot_types(edited)
+                yield nodes
+                break
+        else:
+            index += 1
 
 
-def _leaves(ends: list[int], _index: int) -> Iterable[int]:
-    return [index for index, end in enumerate(ends) if end == index + 1]
-
-
-_SOURCES: list[_Sources] = [children, _descendants, _leaves]
+_SOURCES: list[_Sources] = [
+    children,
+    lambda ends, index: range(index + 1, ends[index]),  # all descendants
+    lambda ends, _: [index for index, end in enumerate(ends) if end == index + 1],  # all leaves
+]

@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 from deap import gp
 
+from deap_gpso import tree_size
 from deap_gpso.operators.semantic import (
     cxGeometricSemantic,
     logistic,
+    mutDeflate,
     mutGeometricSemantic,
     mutMix,
     semantic_primitives,
@@ -105,6 +107,88 @@ def test_mixed_lineages_stay_well_typed(pset):
     assert is_well_typed(trees[1], pset)
 
 
+def lineage(pset, copy_up_to, mutate):
+    random.seed(3)
+    ops = semantic_primitives(pset, copy_up_to=copy_up_to)
+    trees = [gp.PrimitiveTree(grow(pset)) for _ in range(2)]
+    for _ in range(4):
+        cxGeometricSemantic(*trees, grow, ops=ops)
+        for _ in range(10):
+            mutate(random.choice(trees), ops)
+    return trees
+
+
+@pytest.mark.parametrize("copy_up_to", [0, 100])
+@pytest.mark.parametrize("options", [{"gsgp_share": 1}, {}, {"gsgp_share": 0.8, "deflate": 0.5}])
+def test_referring_to_parents_gives_the_trees_that_copying_gives(pset, copy_up_to, options):
+    def mutate(tree, ops):
+        mutMix(tree, grow, ops=ops, **options)
+
+    copied, referring = lineage(pset, math.inf, mutate), lineage(pset, copy_up_to, mutate)
+    assert list(map(str, referring)) == list(map(str, copied))
+    assert list(map(tree_size, referring)) == list(map(len, copied))
+    assert sum(map(len, referring)) < sum(map(len, copied))
+
+
+def test_the_subtree_mutation_of_mix_is_deaps_draw_for_draw(pset):
+    def deaps(tree, _):
+        random.random()
+        gp.mutUniform(tree, grow, pset)
+
+    ours = lineage(pset, 0, lambda tree, ops: mutMix(tree, grow, ops=ops, gsgp_share=0))
+    assert list(map(str, ours)) == list(map(str, lineage(pset, math.inf, deaps)))
+
+
+def test_by_default_a_thousand_crossovers_copy_only_small_parents(pset):
+    ops = semantic_primitives(pset)
+    trees = [gp.PrimitiveTree(grow(pset)) for _ in range(2)]
+    for _ in range(1000):
+        cxGeometricSemantic(*trees, grow, ops=ops)
+        assert len(trees[0]) < 10_100
+    assert tree_size(trees[0]) > 2**1000
+    with pytest.raises(ValueError, match="too many to write out"):
+        str(trees[0])
+
+
+@pytest.mark.parametrize("copy_up_to", [0, 20, math.inf])
+def test_deflation_removes_any_one_term_and_never_the_first_tree(pset, copy_up_to):
+    ops = semantic_primitives(pset, copy_up_to=copy_up_to)
+    start, steps = grow(pset), (1, 2, 4, 8)
+    parent = gp.PrimitiveTree(start)
+    for step in steps:  # each term is exactly its step
+        mutGeometricSemantic(
+            parent, handing_out([ops.constant(800)], [ops.constant(-800)]), ops=ops, step=step
+        )
+    losses = []
+    for _ in range(200):
+        (child,) = mutDeflate(gp.PrimitiveTree(parent))
+        assert tree_size(child) == tree_size(parent) - 8
+        losses.append(round((outputs(parent, pset) - outputs(child, pset))[0]))
+    assert set(losses) == set(steps)
+    assert min(map(losses.count, steps)) > 30
+    for _ in range(6):
+        mutDeflate(parent)
+    assert str(parent) == str(gp.PrimitiveTree(start))
+
+
+@pytest.mark.parametrize("copy_up_to", [0, math.inf])
+def test_deflation_stops_at_a_crossover(pset, copy_up_to):
+    ops = semantic_primitives(pset, copy_up_to=copy_up_to)
+    parents = [mutGeometricSemantic(gp.PrimitiveTree(grow(pset)), grow, ops=ops)[0] for _ in "ab"]
+    child, _ = cxGeometricSemantic(*parents, grow, ops=ops)
+    crossed = str(child)
+    mutDeflate(*mutDeflate(*mutGeometricSemantic(child, grow, ops=ops)))
+    assert str(child) == crossed
+
+
+def test_mix_deflates_as_often_as_asked_and_inflates_a_tree_without_terms(pset):
+    mutate = partial(mutMix, expr=grow, ops=semantic_primitives(pset), gsgp_share=1)
+    (parent,) = mutate(gp.PrimitiveTree(grow(pset)), deflate=1)
+    assert parent.root.name == "gs_add"
+    mutants = [mutate(gp.PrimitiveTree(parent), deflate=0.7)[0] for _ in range(600)]
+    assert np.mean([len(tree) < len(parent) for tree in mutants]) == pytest.approx(0.7, abs=0.06)
+
+
 def test_random_trees_do_not_change(pset):
     before = [str(gp.PrimitiveTree(grow(pset))) for _ in range(30)]
     assert semantic_primitives(pset) == semantic_primitives(pset)
@@ -166,6 +250,7 @@ def test_logistic_takes_extremes_and_keeps_floats_plain():
         ({"gsgp_share": 1, "step": 0}, ValueError, "step must be"),
         ({"gsgp_share": 1, "step": (2, 1)}, ValueError, "step must be"),
         ({"gsgp_share": 1, "step": math.nan}, ValueError, "step must be"),
+        ({"deflate": 70}, ValueError, "deflate must be from 0 to 1"),
         ({"ops": None}, TypeError, r"semantic_primitives\(pset\)"),
         ({"individual": [[]]}, TypeError, "list of trees"),
     ],
@@ -181,6 +266,8 @@ def test_sets_that_cannot_work_are_refused():
     with pytest.raises(TypeError, match="returns bool"):
         semantic_primitives(gp.PrimitiveSetTyped("main", [float], bool))
     pset = gp.PrimitiveSet("main", 1)
+    with pytest.raises(ValueError, match="copy_up_to must be"):
+        semantic_primitives(pset, copy_up_to=-1)
     pset.addPrimitive(max, 2, name="gs_add")
     with pytest.raises(ValueError, match="'gs_add' is reserved"):
         semantic_primitives(pset)
