@@ -151,9 +151,9 @@ def _fold(function: Any, form: Form, values: list[Value]) -> Value:
 
 def _sample(function: Any, values: list[Value]) -> Any:
     """Return a value of the type that a function gives for arguments of these types."""
-    ones = [type(value.sample)(1) for value in values]
+    ones: Any = [type(value.sample)(1) for value in values]
     if function in (max, min) and not all(map(_is_bool, ones)):  # they return either argument
-        return type(sum(ones))(1)
+        return sum(ones[1:], ones[0]) ** 0
     try:
         return type(function(*ones))(1)
     except (ValueError, ArithmeticError):  # 1 is outside its domain

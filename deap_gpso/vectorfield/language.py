@@ -3,13 +3,14 @@
 import math
 import operator
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn, TypeVar
 
 from deap import gp
 
 from deap_gpso.operators.semantic import semantic_primitives
 from deap_gpso.trees import geometry
+from deap_gpso.trees.references import expanded
 from deap_gpso.trees.text import parse_tree
 from deap_gpso.vectorfield import vector_math
 
@@ -84,7 +85,7 @@ def extended(
 
 
 def fold(
-    rule: Iterable[Any],
+    rule: Sequence[Any],
     leaf: Callable[[str | float], Value],
     apply: Callable[[str, list[Value]], Value],
 ) -> Value:
@@ -96,7 +97,9 @@ def fold(
     if isinstance(rule, str):
         raise TypeError(f"Expected a tree, got the text {rule!r}. Use parse_tree(text, pset).")
     return geometry.fold(
-        rule, lambda node: leaf(_symbol(node)), lambda node, values: apply(_function(node), values)
+        expanded(rule),
+        lambda node: leaf(_symbol(node)),
+        lambda node, values: apply(_function(node), values),
     )
 
 
