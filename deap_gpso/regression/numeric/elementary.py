@@ -1,8 +1,8 @@
 """exp, log, sin and cos of a block of rows, as loops that the compiler turns into vector code.
 
 The C library takes one number a call. These polynomials are right to a few units in the last place,
-and have no calls or branches. Each function reads `source[a]` and writes `results[out]`, which must
-be another row. It makes two short passes, since the processor overlaps the turns of a short loop,
+and have no calls or branches. Each function reads `source` and writes `results`, which must
+not overlap. It makes two short passes, since the processor overlaps the turns of a short loop,
 and leaves extreme arguments to the C library.
 """
 
@@ -12,11 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from deap_gpso.jit import njit
-from deap_gpso.regression.types import Floats
+from deap_gpso.regression.numeric.arrays import OutVector, Vector, inlined, loops
 
-kernel = njit(nogil=True, error_model="numpy", fastmath={"contract"})
-inlined = njit(error_model="numpy", fastmath={"contract"}, forceinline=True)
+_kernel = loops(fastmath={"contract"})
 
 
 def _economised(series: list[float], count: int, low: float, high: float) -> tuple[float, ...]:
@@ -63,21 +61,21 @@ def small_expm1(x: float) -> Any:
     return x + square * (_eight_terms(_EXP, x) + highest)
 
 
-@kernel
-def exp(source: Floats, a: int, results: Floats, out: int, rows: int) -> None:
+@_kernel
+def exp(source: Vector, results: OutVector, rows: int) -> None:
     is_extreme = False
     for row in range(rows):
-        x = source[a, row]
+        x = source[row]
         twos = (x * (1 / math.log(2)) + (_SHIFT + 1023)) - (_SHIFT + 1023)
-        results[out, row] = x - twos * _LN2[0] - twos * _LN2[1]
+        results[row] = x - twos * _LN2[0] - twos * _LN2[1]
         is_extreme |= abs(x) > _LARGEST_POWER
     for row in range(rows):
-        power = _from_bits(_bits(source[a, row] * (1 / math.log(2)) + (_SHIFT + 1023)) << 52)
-        results[out, row] = power + power * small_expm1(results[out, row])
+        power = _from_bits(_bits(source[row] * (1 / math.log(2)) + (_SHIFT + 1023)) << 52)
+        results[row] = power + power * small_expm1(results[row])
     for row in range(rows if is_extreme else 0):
-        x = source[a, row]
+        x = source[row]
         if abs(x) > _LARGEST_POWER:
-            results[out, row] = math.inf if x > 710 else 0.0 if x < -746 else np.exp(x)
+            results[row] = math.inf if x > 710 else 0.0 if x < -746 else np.exp(x)
 
 
 @inlined
@@ -94,38 +92,38 @@ def _is_ordinary(x: float) -> bool:
     return (abs(x) > 1e-300) & (abs(x) < math.inf)
 
 
-@kernel
-def protected_log(source: Floats, a: int, results: Floats, out: int, rows: int) -> None:
+@_kernel
+def protected_log(source: Vector, results: OutVector, rows: int) -> None:
     is_ordinary = True
     for row in range(rows):
-        mantissa, _ = _split(source[a, row])
-        results[out, row] = (mantissa - 1) / (mantissa + 1)
-        is_ordinary &= _is_ordinary(source[a, row])
+        mantissa, _ = _split(source[row])
+        results[row] = (mantissa - 1) / (mantissa + 1)
+        is_ordinary &= _is_ordinary(source[row])
     for row in range(rows):
-        _, twos = _split(source[a, row])
-        ratio = results[out, row]
+        _, twos = _split(source[row])
+        ratio = results[row]
         square = ratio * ratio
-        results[out, row] = twos * math.log(2) + ratio * (2 + square * _eight_terms(_LOG, square))
+        results[row] = twos * math.log(2) + ratio * (2 + square * _eight_terms(_LOG, square))
     for row in range(0 if is_ordinary else rows):
-        x = source[a, row]
+        x = source[row]
         if not _is_ordinary(x):
-            results[out, row] = np.log(abs(x)) if x != 0 else 0.0
+            results[row] = np.log(abs(x)) if x != 0 else 0.0
 
 
-@kernel
-def sine(source: Floats, a: int, results: Floats, out: int, rows: int, cosine: bool) -> None:
+@_kernel
+def sine(source: Vector, results: OutVector, rows: int, cosine: bool) -> None:
     is_extreme = False
     for row in range(rows):
-        angle = source[a, row]
+        angle = source[row]
         half_turns = (angle * (1 / math.pi) + 0.5 * cosine) + _SHIFT
         quarters = 2 * (half_turns - _SHIFT) - cosine
         rest = angle - quarters * _HALF_PI[0] - quarters * _HALF_PI[1] - quarters * _HALF_PI[2]
-        results[out, row] = _from_bits(_bits(rest) ^ (_bits(half_turns) << 63))
+        results[row] = _from_bits(_bits(rest) ^ (_bits(half_turns) << 63))
         is_extreme |= abs(angle) > _LARGEST_ANGLE
     for row in range(rows):
-        rest = results[out, row]
-        results[out, row] = rest - rest * (rest * rest) * _eight_terms(_SIN, rest * rest)
+        rest = results[row]
+        results[row] = rest - rest * (rest * rest) * _eight_terms(_SIN, rest * rest)
     for row in range(rows if is_extreme else 0):
-        angle = source[a, row]
+        angle = source[row]
         if abs(angle) > _LARGEST_ANGLE:
-            results[out, row] = np.cos(angle) if cosine else np.sin(angle)
+            results[row] = np.cos(angle) if cosine else np.sin(angle)

@@ -10,11 +10,22 @@ import math
 
 import numpy as np
 
-from deap_gpso.jit import njit
 from deap_gpso.regression import operators as op
+from deap_gpso.regression.numeric.arrays import (
+    IndexMatrix,
+    IndexVector,
+    Matrix,
+    OutMatrix,
+    Vector,
+    copied,
+    kernel,
+    loops,
+    new_matrix,
+    new_vector,
+)
 from deap_gpso.regression.numeric.domain import is_defined
 from deap_gpso.regression.numeric.kernels import derivatives
-from deap_gpso.regression.types import Floats, Indices
+from deap_gpso.regression.types import Floats
 
 # One step reads every row twice: up the tree for the outputs, and down it for the derivatives.
 EVALUATIONS_PER_STEP = 2
@@ -26,12 +37,11 @@ _CHUNK_ROWS = 512
 _LEAST_FELT_DAMPING, _MAX_DAMPING = 1e-5, 1e3
 _SLOW_STEPS = 3
 
-_kernel = njit(nogil=True, error_model="numpy")
-_summing_kernel = njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+_SUMS = {"reassoc", "contract"}  # lets the compiler turn a sum into vector code
 
 
-@_summing_kernel
-def fit_line(outputs: Floats, target: Floats) -> tuple[float, float, float]:
+@loops(for_python=True, fastmath=_SUMS)
+def fit_line(outputs: Vector, target: Vector) -> tuple[float, float, float]:
     """Return the intercept, slope and mean squared error of the best line from outputs to target.
 
     The error is infinite if an output is not finite.
@@ -54,15 +64,15 @@ def fit_line(outputs: Floats, target: Floats) -> tuple[float, float, float]:
     return intercept, slope, error / count if error < math.inf else math.inf
 
 
-@_summing_kernel
-def _add_products(vectors: Floats, products: Floats) -> None:
+@loops(fastmath=_SUMS)
+def _add_products(vectors: Matrix, rows: int, products: OutMatrix) -> None:
     """Add the inner products to the upper triangle, in tiles of 2 × 4 that share their loads."""
     last = len(vectors) - 1
     for i in range(0, last + 1, 2):
         for j in range(i, last + 1, 4):
             i1, j1, j2, j3 = min(i + 1, last), min(j + 1, last), min(j + 2, last), min(j + 3, last)
             a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = 0.0
-            for row in range(vectors.shape[1]):
+            for row in range(rows):
                 a, b = vectors[i, row], vectors[i1, row]
                 v0, v1, v2, v3 = (
                     vectors[j, row],
@@ -79,20 +89,27 @@ def _add_products(vectors: Floats, products: Floats) -> None:
                     products[i1, j + k] += lower[k]
 
 
-@_kernel
-def normal_equations(program: Floats, free: Indices, table: Floats) -> Floats:
+@kernel()
+def _zeros(size: int) -> Floats:
+    square: Floats = new_matrix(size, size)
+    for i in range(size):
+        for j in range(size):
+            square[i, j] = 0.0
+    return square
+
+
+@kernel()
+def normal_equations(program: Matrix, free: IndexMatrix, table: Matrix) -> Floats:
     """Return the inner products of the `derivatives`, over all rows, as an upper triangle."""
-    products, nodes = np.zeros((len(free) + 1, len(free) + 1)), np.empty(len(free), np.intp)
-    for i in range(len(free)):
-        nodes[i] = free[i, 0]
+    products: Floats = _zeros(len(free) + 1)
     for start in range(0, table.shape[1], _CHUNK_ROWS):
         stop = min(start + _CHUNK_ROWS, table.shape[1])
-        _add_products(derivatives(program, nodes, table, start, stop), products)
+        _add_products(derivatives(program, free, table, start, stop), stop - start, products)
     return products
 
 
-@_summing_kernel
-def _eliminate(system: Floats, products: Floats, first: int, stop: int) -> None:
+@loops(fastmath=_SUMS)
+def _eliminate(system: OutMatrix, products: Matrix, first: int, stop: int) -> None:
     """Take some vectors out of all later ones. One that adds nothing gets an infinite pivot."""
     for pivot in range(first, stop):
         if system[pivot, pivot] <= _DEPENDENT * products[pivot, pivot]:
@@ -103,10 +120,10 @@ def _eliminate(system: Floats, products: Floats, first: int, stop: int) -> None:
                 system[i, j] -= factor * system[pivot, j]
 
 
-@_summing_kernel
-def _substitute(system: Floats, count: int) -> Floats:
+@kernel(fastmath=_SUMS)
+def _substitute(system: Matrix, count: int) -> Floats:
     """Return the step of the first `count` operands, which have been eliminated."""
-    step = np.zeros(len(system) - 1)
+    step: Floats = new_vector(len(system) - 1)
     for i in range(count - 1, -1, -1):
         total = system[i, len(system) - 1]
         for j in range(i + 1, count):
@@ -115,26 +132,26 @@ def _substitute(system: Floats, count: int) -> Floats:
     return step
 
 
-@_kernel
-def _linear_count(free: Indices) -> int:
+@loops()
+def _linear_count(free: IndexMatrix) -> int:
     count = 0
     while count < len(free) and free[count, 0] == free[count, 1]:
         count += 1
     return count
 
 
-@_kernel
-def _project(products: Floats, linear: int) -> tuple[Floats, Floats, float]:
+@kernel()
+def _project(products: Matrix, linear: int) -> tuple[Floats, Floats, float]:
     """Return the system without the linear coefficients, their step, and the error after it."""
-    system, last = products.copy(), len(products) - 1
-    _eliminate(system, products, np.intp(0), linear)
+    system, last = copied(products), len(products) - 1
+    _eliminate(system, products, 0, linear)
     # What is left of a far larger error is rounding, until the step has been taken.
     error = max(system[last, last], 1e-12 * products[last, last])
     return system, _substitute(system, linear), error if error < math.inf else math.inf
 
 
-@_kernel
-def solve_linear(program: Floats, free: Indices, table: Floats) -> float:
+@kernel(for_python=True)
+def solve_linear(program: OutMatrix, free: IndexMatrix, table: Matrix) -> float:
     """Set the linear coefficients to their best values, whatever they were; return the error."""
     linear = _linear_count(free)
     for i in range(linear):
@@ -145,9 +162,9 @@ def solve_linear(program: Floats, free: Indices, table: Floats) -> float:
     return float(error)
 
 
-@_kernel
+@kernel(for_python=True)
 def tune(
-    program: Floats, free: Indices, table: Floats, passes: int, tolerance: float, goal: float
+    program: OutMatrix, free: IndexMatrix, table: Matrix, passes: int, tolerance: float, goal: float
 ) -> tuple[float, int, Floats]:
     """Lower the error by Levenberg-Marquardt steps, in place, within `passes` over the rows.
 
@@ -158,11 +175,11 @@ def tune(
         The error, the passes spent, and the operands after each step that was taken.
     """
     count, linear = len(free), _linear_count(free)
-    trail, scales, growth = np.empty((passes, count)), np.empty(count), np.empty(count)
-    raw, first = np.empty(count), np.empty(count)
+    trail, scales, growth = new_matrix(passes, count), new_vector(count), new_vector(count)
+    raw, first = new_vector(count), new_vector(count)
     for i in range(count):
         first[i] = abs(program[free[i, 0], 1])
-    products = system = np.empty((0, 0))
+    products = system = new_matrix(0, 0)
     error, expected, damping, boost = math.inf, 0.0, max(tolerance, 1e-4), 5.0
     spent = taken = slow = 0
     while True:
@@ -189,7 +206,7 @@ def tune(
         # The damping is a share of the error, so it fades as the fit becomes exact.
         promising, damped = True, system
         for share in (min(damping, _LEAST_FELT_DAMPING), damping):
-            damped = system.copy()
+            damped = copied(system)
             for i in range(linear, count):
                 reach = (scales[i] if scales[i] else 1.0) * growth[i]
                 damped[i, i] += share * error / (reach * reach) if reach else math.inf
@@ -231,14 +248,16 @@ def tune_constants(
     return program, EVALUATIONS_PER_STEP * spent
 
 
-@_summing_kernel
-def whiten(vectors: Floats, products: Floats) -> None:
-    """Change derivatives, in place, to the basis in which those behind `products` are orthonormal.
+@kernel(fastmath=_SUMS)
+def _whiten(vectors: OutMatrix, rows: int) -> None:
+    """Change derivatives, in place, to the basis in which their first `rows` are orthonormal.
 
     The sum of a row's squares is then its leverage. The residuals are left as they are.
     """
-    system, count = products.copy(), len(products) - 1
-    _eliminate(system, products, np.intp(0), count)
+    products, count = _zeros(len(vectors)), len(vectors) - 1
+    _add_products(vectors, rows, products)
+    system = copied(products)
+    _eliminate(system, products, 0, count)
     for i in range(count):
         for j in range(i):
             factor = system[j, i] / np.sqrt(system[j, j])
@@ -249,21 +268,18 @@ def whiten(vectors: Floats, products: Floats) -> None:
             vectors[i, row] *= factor
 
 
-@_summing_kernel
+@kernel(for_python=True, fastmath=_SUMS)
 def leave_one_out(
-    program: Floats, free: Indices, table: Floats, rows: int
+    program: Matrix, free: IndexMatrix, table: Matrix, rows: int
 ) -> tuple[float, float, float]:
     """Return the error of the first `rows`, its leave-one-out estimate, and the rest's leverage.
 
     A row that the constants follow has a small residual whatever its noise. So the estimate is at
     least what rows of these leverages would give with equal noise.
     """
-    nodes = np.empty(len(free), np.intp)
-    for i in range(len(free)):
-        nodes[i] = free[i, 0]
-    vectors, count = derivatives(program, nodes, table, np.intp(0), table.shape[1]), len(free)
-    whiten(vectors, normal_equations_of(vectors, rows))
-    leverages = np.zeros(table.shape[1])
+    vectors, count = derivatives(program, free, table, 0, table.shape[1]), len(free)
+    _whiten(vectors, rows)
+    leverages = new_vector(table.shape[1])
     for i in range(count):
         for row in range(table.shape[1]):
             leverages[row] += vectors[i, row] * vectors[i, row]
@@ -278,30 +294,24 @@ def leave_one_out(
     return error, max(left_out, expected), beyond / max(table.shape[1] - rows, 1)
 
 
-@_kernel
-def normal_equations_of(vectors: Floats, rows: int) -> Floats:
-    """Return the inner products of derivatives that are at hand, over their first rows."""
-    products = np.zeros((len(vectors), len(vectors)))
-    _add_products(vectors[:, :rows].copy(), products)
-    return products
-
-
-@_summing_kernel
-def screen(vectors: Floats, site: int, library: Floats, chosen: Indices) -> Floats:
+@kernel(for_python=True, fastmath=_SUMS)
+def screen(vectors: OutMatrix, site: int, library: Matrix, chosen: IndexVector) -> Floats:
     """Return, to first order, what each chosen factor would gain, and its coefficient.
 
     The factor multiplies the derivative `vectors[site]`, and every operand is tuned again.
     """
     count, rows = len(vectors) - 1, vectors.shape[1]
-    base, product = vectors[site].copy(), np.empty(rows)
-    whiten(vectors, normal_equations_of(vectors, rows))
+    base, product = new_vector(rows), new_vector(rows)
+    for row in range(rows):
+        base[row] = vectors[site, row]
+    _whiten(vectors, rows)
     for i in range(count):
         along = 0.0
         for row in range(rows):
             along += vectors[i, row] * vectors[count, row]
         for row in range(rows):
             vectors[count, row] -= along * vectors[i, row]
-    results = np.zeros((2, len(chosen)))
+    results: Floats = new_matrix(2, len(chosen))
     for k in range(len(chosen)):
         square = covariance = explained = 0.0
         for row in range(rows):
@@ -312,7 +322,7 @@ def screen(vectors: Floats, site: int, library: Floats, chosen: Indices) -> Floa
             for row in range(rows):
                 along += vectors[i, row] * product[row]
             explained += along * along
-        if square - explained > 1e-9 * square:
-            results[1, k] = covariance / (square - explained)
-            results[0, k] = covariance * results[1, k]
+        is_new = square - explained > 1e-9 * square
+        results[1, k] = covariance / (square - explained) if is_new else 0.0
+        results[0, k] = covariance * results[1, k] if is_new else 0.0
     return results

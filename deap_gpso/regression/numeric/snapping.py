@@ -4,28 +4,37 @@ import math
 
 import numpy as np
 
-from deap_gpso.jit import njit
 from deap_gpso.regression.expression.round_numbers import (
     COEFFICIENT_PRICES,
     FREE_COEFFICIENT,
     FREE_EXPONENT,
 )
+from deap_gpso.regression.numeric.arrays import (
+    IndexMatrix,
+    Matrix,
+    OutMatrix,
+    Vector,
+    copied,
+    kernel,
+    loops,
+    new_indices,
+    new_matrix,
+    new_vector,
+)
 from deap_gpso.regression.numeric.least_squares import normal_equations, tune
-from deap_gpso.regression.types import Floats, Indices
+from deap_gpso.regression.types import Floats
 
 _COEFFICIENTS = np.array(list(COEFFICIENT_PRICES.items()))
 _MOST_REFITS = 6
 _REDUNDANT = 1e11  # the variance inflation of an operand that the others can stand in for
 _MOST_LOST = 14.0  # by rounding a coefficient: 3.7 standard errors
 
-_kernel = njit(nogil=True, error_model="numpy")
 
-
-@_kernel
-def _covariance(products: Floats) -> Floats:
+@kernel()
+def _covariance(products: Matrix) -> Floats:
     """Invert by sweeping. The small ridge gives an operand that is redundant a huge variance."""
     count = len(products) - 1
-    inverse = np.empty((count, count))
+    inverse: Floats = new_matrix(count, count)
     for i in range(count):
         for j in range(i, count):
             inverse[i, j] = inverse[j, i] = products[i, j]
@@ -43,9 +52,9 @@ def _covariance(products: Floats) -> Floats:
     return inverse
 
 
-@_kernel
+@loops()
 def _best_target(
-    value: float, variance: float, worth: float, kind: int, exponents: Floats, strength: float
+    value: float, variance: float, worth: float, kind: int, exponents: Matrix, strength: float
 ) -> tuple[float, float, float]:
     """Return the best round number for an operand, the loss, and the most that it may lose.
 
@@ -71,13 +80,13 @@ def _best_target(
     return best
 
 
-@_kernel
+@kernel(for_python=True)
 def snap(
-    program: Floats,
-    free: Indices,
-    worths: Floats,
-    exponents: Floats,
-    table: Floats,
+    program: OutMatrix,
+    free: IndexMatrix,
+    worths: Vector,
+    exponents: Matrix,
+    table: Matrix,
     rows: float,
     floor: float,
     strength: float,
@@ -101,14 +110,13 @@ def snap(
     Returns:
         The error, and the passes spent.
     """
-    free, worths = free.copy(), worths.copy()
     spent, limit, error = 0, len(free), math.inf
     for _ in range(_MOST_REFITS):
         products, count = normal_equations(program, free, table), len(free)
         spent, error = spent + 1, products[count, count]
         if spent + 2 > passes or not limit or not error < math.inf:
             break
-        covariance, moved, fixed = _covariance(products), program.copy(), np.zeros(count)
+        covariance, moved, fixed = _covariance(products), copied(program), new_vector(count)
         made, allowed, expected = 0, 0.0, error + floor
         while made < limit:
             chosen, best = -1, (0.0, math.inf, 0.0)
@@ -125,7 +133,7 @@ def snap(
                         chosen, best = i, (option[0], loss / option[2], option[2])
             if chosen < 0:
                 break
-            column = covariance[chosen].copy()
+            column = copied(covariance)[chosen]
             change = best[0] - moved[free[chosen, 0], 1]
             for i in range(count):
                 if not fixed[i]:
@@ -141,7 +149,7 @@ def snap(
             expected += added
         if not made:
             break
-        rest, rest_worths, kept = np.empty((count - made, 3), np.intp), np.empty(count - made), 0
+        rest, rest_worths, kept = new_indices(count - made, 3), new_vector(count - made), 0
         for i in range(count):
             if not fixed[i]:
                 for j in range(3):

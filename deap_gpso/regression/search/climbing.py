@@ -197,7 +197,7 @@ class Climb:
         if rng.random() < 0.3:
             chosen = np.arange(width)
         self._allowance.spend(EVALUATIONS_PER_STEP + len(chosen) / _SCREENED_IN_AN_EVALUATION)
-        vectors = derivatives(marked.program, nodes, scorer.table, 0, scorer.rows)
+        vectors = derivatives(marked.program, marked.free, scorer.table, 0, scorer.rows)
         error = float(np.square(vectors[-1]).sum()) + scorer.floor
         gains, coefficients = screen(vectors, site, library.values, chosen)
         costs = library.costs[chosen] * scorer.strength(error)

@@ -35,7 +35,9 @@ def test_derivatives_agree_with_finite_differences(name):
         ahead, behind = (run_program(program + sign * nudge, problem.columns) for sign in (1, -1))
         vectors.append((ahead - behind) / 2e-6)
     vectors.append(Y - run_program(program, problem.columns))
-    found = derivatives(program, free, np.vstack([problem.columns, Y, weights]), 0, len(Y))
+    found = derivatives(
+        program, free[:, np.newaxis].copy(), np.vstack([problem.columns, Y, weights]), 0, len(Y)
+    )
     np.testing.assert_allclose(found, np.array(vectors) * weights, rtol=1e-6, atol=1e-7)
 
 
