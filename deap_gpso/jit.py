@@ -17,12 +17,13 @@ _SCALARS = {int: numba.intp, float: numba.float64, bool: numba.boolean}
 
 def njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Return `numba.njit(**options)`, with a cache on disk wherever there is a place for one."""
+    options = {"no_cfunc_wrapper": True} | options
 
     def compile_lazily(function: Callable[..., Any]) -> Any:
         try:
-            return numba.njit(cache=True, no_cfunc_wrapper=True, **options)(function)
+            return numba.njit(cache=True, **options)(function)
         except RuntimeError:  # a read-only install with no writable home: compile in each process
-            return numba.njit(no_cfunc_wrapper=True, **options)(function)
+            return numba.njit(**options)(function)
 
     return compile_lazily
 
@@ -50,7 +51,7 @@ def shared(*, for_python: bool = False, **options: Any) -> Callable[[Callable[..
         _KERNELS[call] = kernel
         type_callable(call)(lambda _: kernel.typer())
         lower_builtin(call, numba.types.VarArg(numba.types.Any))(kernel.emit_call)
-        return function if numba.config.DISABLE_JIT else call
+        return function if numba.config.DISABLE_JIT else call  # type: ignore[attr-defined]
 
     return decorate
 

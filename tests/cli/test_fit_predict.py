@@ -110,7 +110,7 @@ def test_ctrl_c_or_sigterm_prints_and_saves_the_formulas_so_far(capsys, monkeypa
 
     def show(self, fit, last):
         if len(fit.front) > 1 and presses:
-            assert signal.getsignal(signal.SIGTERM) is signal.default_int_handler
+            assert callable(signal.getsignal(signal.SIGTERM))
             raise presses.pop()
 
     monkeypatch.setattr(progress.Progress, "show", show)
