@@ -252,6 +252,15 @@ def test_adfs_padding_and_semantic_nodes_are_written_out():
     assert to_sympy(tree("sin(first(x, y, y), y, y)", padded), padded) == sympy.sin(x)
 
 
+def test_feature_trees_give_a_formula_each():
+    trees = [tree("sin(x)"), tree("y"), tree("mul(x, y)")]
+    assert to_sympy(trees, MIXED) == to_sympy(trees, [MIXED] * 3) == [sympy.sin(x), y, x * y]
+    assert to_sympy(trees[:1], MIXED) == [sympy.sin(x)]
+    assert to_sympy([tree("y"), tree("half()", TYPED)], [MIXED, TYPED])[1].name == "half"
+    with pytest.raises(ValueError, match="each of the 3 trees, got 2"):
+        to_sympy(trees, [MIXED] * 2)
+
+
 def test_importing_the_package_does_not_load_sympy():
     code = "import sys, deap_gpso; sys.exit('sympy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

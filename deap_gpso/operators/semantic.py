@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from deap import gp
 
+from deap_gpso.deap_internals import is_tree
 from deap_gpso.trees.geometry import Node, replace_nodes, subtree_end
 from deap_gpso.trees.references import Reference, expanded_size, refer_to, references_in, uncover
 
@@ -321,7 +322,7 @@ def _check_arguments(ops: SemanticPrimitives, *trees: Any) -> None:
 
 def _check_trees(*trees: Any) -> None:
     for tree in trees:
-        if not isinstance(tree, gp.PrimitiveTree):
+        if not is_tree(tree):
             raise TypeError(
                 f"Semantic operators take a gp.PrimitiveTree, got {type(tree).__name__}. "
                 "For a list of trees, apply them to the tree that gives the output."

@@ -8,8 +8,17 @@ from typing import Any
 from deap_gpso.deap_internals import is_symbolic
 from deap_gpso.extras import needs_extra
 from deap_gpso.operators.padding import active_nodes, unpadded_function
-from deap_gpso.trees.geometry import Individual, Node, Tree, fold, is_whole, trees_for_sets
+from deap_gpso.trees.geometry import (
+    Individual,
+    Node,
+    Tree,
+    fold,
+    is_whole,
+    trees_for_sets,
+    trees_of,
+)
 from deap_gpso.trees.references import check_size, expanded
+from deap_gpso.trees.vocabulary import main_sets
 
 MAX_NODES = 10_000
 
@@ -45,12 +54,14 @@ def to_sympy(
     with needs_extra("to_sympy"):
         from deap_gpso.symbolic import forms
 
-    psets = pset if isinstance(pset, Sequence) else [pset]
-    trees = trees_for_sets(tree, psets)
+    has_one_set = not isinstance(pset, Sequence)
+    trees = trees_of(tree) if has_one_set else trees_for_sets(tree, pset)
+    psets = [pset] * len(trees) if has_one_set else pset
+    mains = main_sets(psets)
     for each in trees:
         check_size(each, MAX_NODES, "print as a formula")
     own_forms = {id(function): form for function, form in (functions or {}).items()}
-    adfs = {each.name: (body, each) for body, each in zip(trees[1:], psets[1:], strict=True)}
+    adfs = {it.name: (trees[at], it) for at, it in enumerate(psets) if at not in mains}
     draws = itertools.count(1)
 
     def convert(nodes: Tree, pset: Any, bound: Mapping[str, forms.Value]) -> forms.Value:
@@ -62,7 +73,7 @@ def to_sympy(
             name, kind = node.value, untyped if node.ret is object else node.ret
             if name in bound:
                 return bound[name]
-            if name in (symbols or {}) and (pset in psets[:1] or name not in pset.arguments):
+            if name in (symbols or {}):
                 return forms.given((symbols or {})[name], kind)
             if name in getattr(pset, "noisy_terminals", ()):  # or R - R would cancel
                 return forms.symbol(f"{name}_{next(draws)}", kind)
@@ -83,6 +94,7 @@ def to_sympy(
         return fold(active_nodes(list(nodes)) if is_whole(nodes) else nodes, leaf, apply)
 
     try:
-        return convert(trees[0], psets[0], {}).expression
+        found = [convert(trees[at], psets[at], {}).expression for at in mains]
     except RecursionError:
         raise ValueError("This tree is nested too deeply for sympy. Prune it first.") from None
+    return found if len(found) > 1 or (has_one_set and trees is tree) else found[0]

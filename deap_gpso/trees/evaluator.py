@@ -3,6 +3,7 @@
 import mmap
 import operator
 import os
+import warnings
 from collections.abc import Hashable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple, NoReturn
@@ -28,7 +29,11 @@ from deap_gpso.trees.outputs import (
     release,
     size_of,
 )
+from deap_gpso.trees.references import Reference, ancestry, expanded, references_in
 from deap_gpso.trees.vocabulary import main_sets
+
+_LONG = 200  # nodes
+_OVERFLOWS = 20  # before a warning; a few are the predictions of a finished run
 
 
 class _Set(NamedTuple):
@@ -130,16 +135,23 @@ class Evaluator:
     def _output(self, trees: Sequence[Tree], main: int, every: list[Any] | None = None) -> Any:
         """Return the held output of `trees[main]`, and put that of each of its nodes in `every`."""
         inputs, names, memory = self._current_scope()
-        own, used = names[main], set[str]()
+        tree, place, own, used = trees[main], self._sets[main].place, names[main], set[str]()
         try:
             aliases = None
             if len(trees) > len(self._mains):
+                trees = list(map(expanded, trees))  # a reference's output would vary with the ADFs
+                tree = trees[main]
                 own, aliases = self._with_adfs(trees, main, names, memory)
-                used.update(*(each.watched for each in names))
-            subtrees = _look_up(trees[main], self._sets[main].place, memory, aliases, used)
+            references = references_in(tree)
+            if aliases or references:
+                used.update(*[each.watched for each in names])
+            subtrees = _look_up(tree, place, memory, aliases, used)
             if any(_was_edited(each.watched, used) for each in names):
                 self._bind(inputs, memory.successor())
                 return self._output(trees, main, every)
+            if references:
+                values = own.values | _run_ancestry(references, place, own, memory)
+                own = _Names(values, own.functions, own.watched)
             if every is None:
                 return _run(subtrees[-1], own, memory)
             for subtree in subtrees:
@@ -316,6 +328,66 @@ def _run(root: Subtree, names: _Names, memory: Memory) -> Any:
             output = Opaque(output)
         values.append(output)
     return values[0]
+
+
+def _run_ancestry(
+    references: Sequence[Reference], place: int, names: _Names, memory: Memory
+) -> dict[str, Any]:
+    """Return the outputs of references by name. Each ancestor that is not kept runs once."""
+    outputs: dict[str, Any] = {}
+
+    def recall(name: str) -> bool:
+        if (kept := memory.references.get(name)) and (output := kept.output) is not None:
+            outputs[name], kept.used = output, True
+        return name in outputs
+
+    ancestors = ancestry(references, recall)
+    last_child = {parent.name: each for each in ancestors for parent in each.parents}
+    for reference in references:
+        last_child.pop(reference.name, None)
+    written = 0
+    for each in ancestors:
+        if each.parents or len(each.nodes) < _LONG:
+            output = _run_once(each.nodes, names, outputs)
+        else:  # a parent that was built by copying, and so repeats itself and its relatives
+            output = _run(_look_up(each.nodes, place, memory, None, set())[-1], names, memory)
+        outputs[each.name] = output
+        if size := size_of(output):
+            memory.keep_reference(each.name, output, size)
+            written += size
+        for parent in each.parents:  # so that a long ancestry needs room for one generation only
+            if last_child.get(parent.name) is each:
+                outputs.pop(parent.name, None)
+    if written > memory.max_bytes:
+        memory.overflows += 1
+        if memory.overflows == _OVERFLOWS:
+            warnings.warn(
+                f"max_bytes={memory.max_bytes:,} does not hold the outputs of the trees' parents, "
+                "so all their ancestors run again and again. Allow ten outputs for each tree of "
+                "the population.",
+                stacklevel=2,
+            )
+    return outputs
+
+
+def _run_once(nodes: Sequence[Node], names: _Names, outputs: dict[str, Any]) -> Any:
+    """Run a reference's nodes. Their subtrees seldom come again, so they are not looked up."""
+    named, functions, _ = names
+    stack: list[Any] = []
+    for node in reversed(nodes):
+        if type(node) is Reference:
+            output = outputs[node.name]
+        elif node.arity or is_primitive(node):
+            arguments = (
+                [stack.pop(), stack.pop()] if node.arity == 2 else [stack.pop() for _ in node.args]
+            )
+            output = (functions.get(node.name) or _missing(node.name)).apply(arguments)
+        elif is_symbolic(node):
+            output = named[node.value] if node.value in named else _missing(node.value)
+        else:
+            output = hold(node.value)
+        stack.append(output)
+    return stack[0]
 
 
 def _missing(name: str) -> NoReturn:

@@ -178,6 +178,7 @@ class Function:
         if drew or type(second := call()) is Opaque or contents(first) != contents(second):
             self.varies = True
             self.memory.room = -sys.maxsize  # forget its earlier outputs
+            self.memory.references.clear()
         return first
 
 
@@ -216,6 +217,8 @@ class Memory:
         self._lock = Lock()
         self.functions: dict[tuple[int, str], Function] = {}  # by the place of its set, and name
         self.rows = 0  # of a table, for primitives that run row by row
+        self.references: dict[str, Subtree] = {}  # those whose outputs are kept, by name
+        self.overflows = 0  # calls that ran more ancestors than can be kept
         self.clear()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -228,12 +231,12 @@ class Memory:
         return memory
 
     def clear(self) -> None:
-        """Forget everything. The caller does so when `room` is below 0."""
+        """Forget all but the references, which are dear to run again. Due when `room` < 0."""
         with self._lock:
             self.tables: dict[int, Table] = defaultdict(dict)  # by the place of the set
             self.room = self.max_bytes // 8  # for the subtrees themselves
-            self._kept: deque[Subtree] = deque()
-            self._output_room = self.max_bytes - self.room
+            self._kept: deque[Subtree] = deque(self.references.values())
+            self._output_room = self.max_bytes - self.room - sum(it.size for it in self._kept)
 
     def add(self, table: Table, key: Hashable, size: int = 0, constant: Any = None) -> Subtree:
         """Make the subtree for a new key, which takes `size` bytes more than usual."""
@@ -245,6 +248,10 @@ class Memory:
         """Make the subtree for a new constant."""
         held = Opaque(None) if value is None else hold(value)
         return self.add(table, key, size_of(value) + (len(key) if type(key) is bytes else 0), held)
+
+    def keep_reference(self, name: str, output: Any, size: int) -> None:
+        """Keep the output of a `Reference`. It is in no table, so it outlasts `clear`."""
+        self.keep(Subtree(name, None), output, size + _SUBTREE_BYTES)
 
     def keep(self, subtree: Subtree, output: Any, size: int) -> None:
         """Keep an output, and drop the oldest ones that were not used lately (second chance)."""
@@ -261,9 +268,13 @@ class Memory:
                 else:
                     oldest.output = None
                     self._output_room += oldest.size
+                    if type(oldest.key) is str:
+                        self.references.pop(oldest.key, None)
             if subtree.output is None:
                 subtree.output, subtree.size = output, size
                 kept.append(subtree)
+                if type(subtree.key) is str:
+                    self.references[subtree.key] = subtree
             else:  # another thread was first
                 self._output_room += size
 

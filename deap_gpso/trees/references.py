@@ -3,7 +3,7 @@
 import itertools
 import os
 import threading
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from operator import attrgetter
 from typing import Any
@@ -16,6 +16,7 @@ from deap_gpso.trees.geometry import Individual, Node, Tree, replace_nodes, tree
 MAX_EXPANDED = 200_000  # nodes
 
 _serials = itertools.count()
+# The references that were pickled or unpickled here.
 _by_name: "WeakValueDictionary[str, Reference]" = WeakValueDictionary()
 
 
@@ -38,10 +39,9 @@ class Reference(gp.Terminal):
         # Unique across processes, and drawn without disturbing a seeded run.
         super().__init__(name or f"@{os.urandom(10).hex()}", True, nodes[0].ret)
         self.nodes = tuple(nodes)
-        self.parents = references_in(nodes)
+        self.parents = tuple([node for node in nodes if type(node) is Reference])
         self.size: int = _size(nodes, self.parents)
         self.serial = next(_serials)
-        _by_name[self.name] = self
 
     def format(self) -> str:
         """Return the tree in full, for `str` and so for `gp.compile`."""
@@ -54,6 +54,7 @@ class Reference(gp.Terminal):
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
+        _by_name[self.name] = self
         return _restore, (_NEW_PICKLE, _Ancestors(self), self.nodes, self.name)
 
 
@@ -93,13 +94,15 @@ def refer_to(nodes: Sequence[Node]) -> Reference:
     return root if type(root) is Reference else Reference(nodes)
 
 
-def ancestry(references: Iterable[Reference], known: Container[str] = ()) -> list[Reference]:
-    """List these references and all behind them, oldest first, stopping at the `known` names."""
+def ancestry(
+    references: Iterable[Reference], is_known: Callable[[str], bool] = lambda _: False
+) -> list[Reference]:
+    """List these references and all behind them, oldest first, stopping at known names."""
     found: dict[str, Reference] = {}
     waiting = list(references)
     while waiting:
         reference = waiting.pop()
-        if reference.name not in known and reference.name not in found:
+        if reference.name not in found and not is_known(reference.name):
             found[reference.name] = reference
             waiting += reference.parents
     return sorted(found.values(), key=attrgetter("serial"))
@@ -172,10 +175,10 @@ class _Ancestors:
         return list, (), None, self._not_yet_pickled()
 
     def _not_yet_pickled(self) -> Iterator[Reference]:
-        yield from ancestry(self.reference.parents, _NEW_PICKLE.names)
+        yield from ancestry(self.reference.parents, _NEW_PICKLE.names.__contains__)
         _NEW_PICKLE.names.add(self.reference.name)
 
 
 def _restore(_pickle: Any, _ancestors: Any, nodes: Sequence[Node], name: str) -> Reference:
     """Trees that come back from a worker go on sharing their ancestors."""
-    return _by_name.get(name) or Reference(nodes, name)
+    return _by_name.setdefault(name, Reference(nodes, name))

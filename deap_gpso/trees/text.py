@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from deap_gpso.deap_internals import is_symbolic, make_ephemeral
+from deap_gpso.deap_internals import is_primitive, is_symbolic, make_ephemeral
 from deap_gpso.randomness import random_state_kept, seed_generators
 from deap_gpso.trees.geometry import Individual, Node, trees_of
 from deap_gpso.trees.references import Reference, ancestry, refer_to, references_in
@@ -131,7 +131,7 @@ class _Reader:
             if node.arity:
                 calls.append((node, 0))
                 continue
-            if isinstance(node, gp.Primitive):
+            if is_primitive(node):
                 self._expect(")", node)
             while calls and calls[-1][1] + 1 == calls[-1][0].arity:
                 self._expect(")", calls.pop()[0])
@@ -156,7 +156,7 @@ class _Reader:
         match = self._match(_WORD)
         word, self.at = match[1], match.end()
         known = self.pset.mapping.get(word)
-        if isinstance(known, gp.Primitive):
+        if is_primitive(known):
             self._expect("(", known)
             return _checked([known], word, slot)
         if self.text.startswith(("(", "[", "{"), self.at):
