@@ -300,7 +300,7 @@ def _as_selection(
 
 
 _ORDINARY = np.array([0.37, -1.9, 2.6, -0.55, 7.3, 1.2])
-_SPECIAL = np.array([0.0, -0.0, 1.0, -1.0, 1e-13, -1e-5, 800.0, -1e12, 1e300, np.inf, np.nan])
+_SPECIAL = np.array([0.0, -0.0, 1.0, -1.0, 1e-13, -1e-5, 800.0, -1e12, 1e12, 1e300, np.inf, np.nan])
 
 
 def _as_whole(function: Callable[..., Any], kinds: list[type]) -> Way | None:
@@ -313,7 +313,7 @@ def _as_whole(function: Callable[..., Any], kinds: list[type]) -> Way | None:
         return None
     choose = np.random.default_rng(0).choice
     trials = [choose(np.abs(_ORDINARY), (len(kinds), 6)), choose(_ORDINARY, (len(kinds), 8))]
-    trials += [choose(np.append(_ORDINARY, _SPECIAL[:few]), (len(kinds), 40)) for few in (2, 8, 11)]
+    trials += [choose(np.append(_ORDINARY, _SPECIAL[:few]), (len(kinds), 40)) for few in (2, 9, 12)]
     kind = type(_call(function, [each(2.6) for each in kinds]))
     takes_only_arrays = kind is Failure
     kind = np.float64 if takes_only_arrays else kind

@@ -6,8 +6,9 @@ import operator
 import random
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 
 class Script(NamedTuple):
@@ -64,6 +65,20 @@ def nor(a, b):
     return not (a or b)
 
 
+# The same primitives, rewritten for whole numpy columns.
+ON_COLUMNS = {
+    protectedDiv: lambda left, right: np.where(right == 0, 1.0, np.divide(left, right)),
+    safe_div: lambda left, right: np.where(np.abs(right) > 1e-6, np.divide(left, right), 1.0),
+    safe_log: lambda value: np.where(np.abs(value) > 1e-6, np.log(np.abs(value)), 0.0),
+    safe_sqrt: lambda value: np.sqrt(np.abs(value)),
+    safe_exp: lambda value: np.exp(np.minimum(value, 50.0)),
+    math.sin: np.sin,
+    math.cos: np.cos,
+    operator.not_: np.logical_not,
+    if_then_else: np.where,
+    nand: lambda a, b: ~(a & b),
+    nor: lambda a, b: ~(a | b),
+}
 RING = [(operator.add, 2), (operator.sub, 2), (operator.mul, 2)]
 SYMBREG = [*RING, (protectedDiv, 2), (operator.neg, 1), (math.cos, 1), (math.sin, 1)]
 SCIENCE = [*RING, (safe_div, 2), (safe_log, 1), (safe_sqrt, 1), (safe_exp, 1), (math.sin, 1)]
@@ -87,9 +102,9 @@ def circuit(function, bits, primitives, constants=(), **settings):
     return Script(primitives, list(constants), rows, targets, **settings)
 
 
-def table(name, folder):
+def table(path):
     """Three quarters of a CSV file, whose last column is the target; the rest are held out."""
-    with open(Path(folder) / f"{name}.csv") as file:
+    with open(path) as file:
         rows = [list(map(float, row)) for row in list(csv.reader(file))[1:]]
     random.Random(0).shuffle(rows)
     inputs, targets, cut = [row[:-1] for row in rows], [row[-1] for row in rows], len(rows) * 3 // 4
@@ -164,4 +179,3 @@ UNSEEN = {
         lambda t, k, a: a * math.exp(-k * t) * math.cos(2 * t), [(0, 3), (0.1, 1), (1, 2)], 20_000
     )._replace(population=100, generations=15),
 }
-TABLES = ["concrete"]
