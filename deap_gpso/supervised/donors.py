@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from deap_gpso.randomness import random_state_kept, seed_generators
 from deap_gpso.supervised.columns import Column, Floats, as_column, as_floats, pack
 from deap_gpso.supervised.task import ColumnEvaluator
 from deap_gpso.trees.geometry import Node
-from deap_gpso.trees.outputs import Opaque
+from deap_gpso.trees.outputs import Opaque, release
 from deap_gpso.trees.vocabulary import distinct_nodes
 
 DONORS = 1000
@@ -24,6 +24,8 @@ TRIALS_A_SIZE = 1500  # where there are more trees of a size than this, they are
 DRAWS = 64  # of an ephemeral, to learn what it gives
 FEW_VALUES = 24  # an ephemeral that gives no more than these keeps to them
 TAIL = 12.0  # a donor has a pole if it strays so many mean deviations from its median
+
+_PAIRS = np.array([[2.5, -7.0, 0.3, 40.0], [1.5, 3.0, -0.25, -9.0]])  # to tell functions apart
 
 
 class Shelf(NamedTuple):
@@ -55,6 +57,50 @@ def shelf_of(trees: list[list[Node]], values: Floats, is_binary: bool) -> Shelf:
     return Shelf(trees, sizes, columns, columns * columns, scales.astype(np.float32))
 
 
+class Donors:
+    """The donors of several shelves, as if they stood on one."""
+
+    def __init__(self, shelves: list[Shelf]) -> None:
+        self._shelves = shelves
+        self.trees = list(chain.from_iterable(shelf.trees for shelf in shelves))
+        self.sizes = np.concatenate([shelf.sizes for shelf in shelves])
+        self.scales = np.concatenate([shelf.scales for shelf in shelves])
+
+    def times(self, matrix: NDArray[Any]) -> NDArray[np.float32]:
+        """Return the product of each row of a matrix with each donor's values."""
+        matrix = matrix.astype(np.float32, copy=False)
+        return np.concatenate([matrix @ shelf.values for shelf in self._shelves], axis=1)
+
+    def squares_times(self, weights: Floats) -> NDArray[np.float32]:
+        """Return each donor's weighted sum of squares."""
+        single = weights.astype(np.float32)
+        return np.concatenate([single @ shelf.squares for shelf in self._shelves])
+
+
+class Wrap(NamedTuple):
+    """A function of two arguments to put above a node, which becomes the argument `kept`."""
+
+    node: Node
+    kept: int
+
+    @property
+    def slot(self) -> Any:
+        """The type of the other argument."""
+        return self.node.args[1 - self.kept]
+
+    def ordered(self, kept: Any, other: Any) -> list[Any]:
+        """Return the two arguments in order."""
+        return [other, kept] if self.kept else [kept, other]
+
+
+class Arithmetic(NamedTuple):
+    """What a set has for putting fitted constants into a slot. Each may be None."""
+
+    ephemeral: Any
+    adder: Node
+    multiplier: Node
+
+
 class Library:
     """The smallest trees of a set that give different outputs on some rows.
 
@@ -78,6 +124,8 @@ class Library:
         self._rng = np.random.default_rng(0)
         self._projection = self._rng.uniform(1, 2, rows)
         self._shelves: dict[tuple[type, bool], Shelf] = {}
+        self._wraps: dict[tuple[type, type], list[Wrap]] = {}
+        self._arithmetic: dict[type, Arithmetic] = {}
         self._gates: dict[type, list[Gate]] = {}
         with random_state_kept():
             seed_generators(0)
@@ -87,6 +135,7 @@ class Library:
                 if len(self.trees) < wanted:
                     self._add_size(size, wanted)
         self.is_binary = ((self.values == 0) | (self.values == 1)).all(axis=1)
+        self.is_logic = bool(self.is_binary.all())
         self.adders = self._doing(lambda a, b: a + b)
         self.multipliers = self._doing(lambda a, b: a * b)
         self.adder_names = {node.name for node in self.adders}
@@ -102,14 +151,40 @@ class Library:
             self._shelves[slot, is_binary] = shelf_of(trees, values, is_binary)
         return self._shelves[slot, is_binary]
 
+    def arithmetic(self, slot: type) -> Arithmetic:
+        """Return the ephemeral, the addition and the multiplication that fit a slot."""
+        if slot not in self._arithmetic:
+            ephemeral = next((it for it in self.free if issubclass(it.ret, slot)), None)
+            adder, multiplier = (
+                ephemeral and next((node for node in nodes if _is_closed(node, slot)), None)
+                for nodes in (self.adders, self.multipliers)
+            )
+            self._arithmetic[slot] = Arithmetic(ephemeral, adder, multiplier)
+        return self._arithmetic[slot]
+
+    def wraps(self, slot: type, kept: type) -> list[Wrap]:
+        """Return the different ways to put a function above a node of the type `kept`."""
+        if (slot, kept) not in self._wraps:
+            different: dict[Any, Wrap] = {}
+            own, other = (Column(it, float) for it in _PAIRS)
+            # Where donors get a fitted factor, subtracting one is adding one.
+            is_scaled = self.arithmetic(slot).multiplier is not None
+            for node in sorted(self.primitives, key=lambda it: it.name not in self.adder_names):
+                for place in (0, 1) if node.arity == 2 and issubclass(node.ret, slot) else ():
+                    if issubclass(kept, node.args[place]):
+                        wrap = Wrap(node, place)
+                        output = self.functions[node.name].apply(wrap.ordered(own, other))
+                        values = as_floats(release(output), len(own))
+                        if is_scaled and np.array_equal(abs(values), abs(_PAIRS[0] - _PAIRS[1])):
+                            values = _PAIRS.sum(axis=0)
+                        different.setdefault((wrap.slot, values.tobytes()), wrap)
+            self._wraps[slot, kept] = list(different.values())
+        return self._wraps[slot, kept]
+
     def gates(self, slot: type) -> list["Gate"]:
         """Return the set's smallest expression for each Boolean function of two slots."""
         if slot not in self._gates:
-            usable = [
-                node
-                for node in self.primitives
-                if issubclass(node.ret, slot) and all(issubclass(slot, it) for it in node.args)
-            ]
+            usable = [node for node in self.primitives if _is_closed(node, slot)]
             self._gates[slot] = _smallest_gates(usable, self.functions)
         return self._gates[slot]
 
@@ -199,7 +274,7 @@ class Library:
 
     def _doing(self, operation: Any) -> list[Node]:
         """Return the primitives that act as an operation of arithmetic, whatever their names."""
-        first, second = np.array([[2.5, -7.0, 0.3, 40.0], [1.5, 3.0, -0.25, -9.0]])
+        first, second = _PAIRS
         arguments = [Column(first, float), Column(second, float)]
         return [
             node
@@ -208,6 +283,11 @@ class Library:
             and type(output := self.functions[node.name].apply(arguments)) is Column
             and np.array_equal(as_floats(output, 4), operation(first, second))
         ]
+
+
+def _is_closed(node: Node, slot: type) -> bool:
+    """Tell whether a primitive fits a slot, and takes whatever fits that slot."""
+    return issubclass(node.ret, slot) and all(issubclass(slot, kind) for kind in node.args)
 
 
 def _partitions(total: int, parts: int) -> Iterator[tuple[int, ...]]:
@@ -230,6 +310,10 @@ class Gate(NamedTuple):
     pattern: list[Any]
     terms: tuple[int, ...]
     counts: tuple[int, ...]
+
+    def filled(self, *branches: list[Node]) -> list[Node]:
+        """Return the gate's nodes, with branches for A and B."""
+        return [node for it in self.pattern for node in (branches[it] if type(it) is int else [it])]
 
 
 def _smallest_gates(primitives: Sequence[Node], functions: dict[Any, Any]) -> list[Gate]:

@@ -33,6 +33,7 @@ Way: TypeAlias = Callable[[Callable[..., Any], Sequence[Any]], Any]
 
 _MOST_TRUTH_ARGUMENTS = 6
 _CHECKED_ROWS = 32
+_FEW_ROWS = 200  # on fewer, mapping a function over all rows is quicker than sorting them out
 _FLOATS = float, np.float64
 _TRUTHS = bool, np.bool_
 
@@ -85,12 +86,13 @@ _PURE = {*_KNOWN, *map(id, (operator.and_, operator.or_, operator.xor, operator.
 class ColumnFunction(Function):
     """A primitive that takes and gives columns. It never raises: rows fail instead."""
 
-    __slots__ = ("is_pure", "ways")
+    __slots__ = ("is_pure", "trials", "ways")
 
     def __init__(self, function: Callable[..., Any], memory: Memory) -> None:
         super().__init__(function, memory)
         self.is_pure = id(function) in _PURE or isinstance(function, np.ufunc)
         self.ways: dict[tuple[Any, ...], Way] = {}
+        self.trials: dict[tuple[type, ...], Way | None] = {}
 
     def apply(self, arguments: list[Any]) -> Any:
         """Return the output on all rows, as an `Opaque` if another call may give another."""
@@ -104,17 +106,40 @@ class ColumnFunction(Function):
         forms = tuple([it.form if isinstance(it, Column) else type(it) for it in arguments])
         way = self.ways.get(forms)
         if way is None:
-            way = self.ways[forms] = _choose_way(self.function, forms)
+            way = self.ways[forms] = self._choose_way(forms)
         output = way(self.function, arguments)
         return _map(self.function, arguments) if output is None else output
 
-    def _on_some_rows(self, arguments: list[Any]) -> list[str]:
+    def _choose_way(self, forms: tuple[Any, ...]) -> Way:
+        function = self.function
+        columns = [form for form in forms if type(form) is tuple]
+        if Failure in forms:
+            return lambda _function, _arguments: FAILURE
+        if not columns:
+            return _call
+        kinds = [form[0] if type(form) is tuple else form for form in forms]
+        if not all(kind in DTYPES for kind in kinds):
+            return _decline
+        way = _as_ufunc(function, kinds) or _as_selection(function, forms, kinds)
+        if way is None and any(kind in _FLOATS for kind in kinds):
+            widened = tuple({int: float, np.int64: np.float64}.get(kind, kind) for kind in kinds)
+            if widened not in self.trials:
+                self.trials[widened] = _as_whole(function, widened)
+            way = self.trials[widened]
+        way = way or _decline
+        if any(form[1] is False for form in columns):
+            return partial(_failing, way)
+        if all(form[1] is Bits for form in columns):
+            return _as_gate(function, kinds, way) or way
+        return way
+
+    def _on_some_rows(self, arguments: list[Any]) -> str:
         rows = slice(_CHECKED_ROWS)
         cells = [
             it.take(rows).cells() if isinstance(it, Column) else repeat(it) for it in arguments
         ]
         calls = zip(range(_CHECKED_ROWS), *cells, strict=False)
-        return [repr(_call(self.function, row[1:])) for row in calls]
+        return repr([_call(self.function, row[1:]) for row in calls])
 
 
 def _call(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
@@ -154,27 +179,6 @@ def _with_failures(output: Any, arguments: Sequence[Any]) -> Any:
     if output.failed is not None:
         masks.append(output.failed)
     return Column(output.values, output.kind, np.logical_or.reduce(masks))
-
-
-def _choose_way(function: Callable[..., Any], forms: tuple[Any, ...]) -> Way:
-    if Failure in forms:
-        return lambda _function, _arguments: FAILURE
-    if tuple not in map(type, forms):
-        return _call
-    kinds = [form[0] if type(form) is tuple else form for form in forms]
-    way = None
-    if all(kind in DTYPES for kind in kinds):
-        way = (
-            _as_ufunc(function, kinds)
-            or _as_selection(function, forms, kinds)
-            or _as_whole(function, kinds)
-        )
-    way = way or _decline
-    if any(type(form) is tuple and form[1] is False for form in forms):
-        return partial(_failing, way)
-    if all(form[1] is Bits if type(form) is tuple else form in DTYPES for form in forms):
-        return _as_gate(function, kinds, way) or way
-    return way
 
 
 def _decline(_function: Callable[..., Any], _arguments: Sequence[Any]) -> None:
@@ -240,7 +244,7 @@ def _as_ufunc(function: Callable[..., Any], kinds: list[type]) -> Way | None:
     is_total, is_math, is_truth = is_ufunc or function in _TOTAL, function in _MATH, kind in _TRUTHS
 
     def run(_function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
-        if has_ints and any(type(it) is int and not -EXACT < it < EXACT for it in arguments):
+        if has_ints and _has_large_int(arguments):
             return None
         inputs = [it.values if isinstance(it, Column) else it for it in arguments]
         if is_whole:  # floats show an overflow, where numpy's integers would wrap around
@@ -290,7 +294,7 @@ def _as_selection(
         return None
 
     def select(_function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
-        if any(type(it) is int and not -EXACT < it < EXACT for it in arguments):
+        if _has_large_int(arguments):
             return None
         return Column(
             np.where(*[it.values if isinstance(it, Column) else it for it in arguments]), kind
@@ -299,74 +303,80 @@ def _as_selection(
     return select
 
 
-_ORDINARY = np.array([0.37, -1.9, 2.6, -0.55, 7.3, 1.2])
-_SPECIAL = np.array([0.0, -0.0, 1.0, -1.0, 1e-13, -1e-5, 800.0, -1e12, 1e12, 1e300, np.inf, np.nan])
+_ORDINARY = [0.37, 2.6, 7.3, 1.2, -1.9, -0.55]
+_SPECIAL = [0.0, -0.0, 1.0, -1.0, 1e-13, -1e-5, 800.0, -1e12, 1e12, 1e300, math.inf, math.nan]
+# Each trial draws rows from more of these, so that one odd value does not hide another's effect.
+_TRIALS = (4, 4), (6, 6), (8, 16), (15, 32), (18, 32)  # how many values, and how many rows
 
 
-def _as_whole(function: Callable[..., Any], kinds: list[type]) -> Way | None:
-    """Hand a function whole arrays, if on trial that gives what it gives row by row.
+def _as_whole(function: Callable[..., Any], kinds: tuple[type, ...]) -> Way | None:
+    """Hand a function arrays of floats and truths, if on trial that gives what its rows give.
 
-    A floating-point error that raises on one row only sets a flag on an array, so a protection by
-    `try` does not fire. Such a function is mapped over the rows whenever a flag is set.
+    An error that raises on one row only sets numpy's flag on an array, so a protection by `try`
+    does not fire. Such a function gets an array only of rows on which it sets no flag.
     """
-    if not any(kind in _FLOATS for kind in kinds):
-        return None
-    choose = np.random.default_rng(0).choice
-    trials = [choose(np.abs(_ORDINARY), (len(kinds), 6)), choose(_ORDINARY, (len(kinds), 8))]
-    trials += [choose(np.append(_ORDINARY, _SPECIAL[:few]), (len(kinds), 40)) for few in (2, 9, 12)]
     kind = type(_call(function, [each(2.6) for each in kinds]))
-    takes_only_arrays = kind is Failure
-    kind = np.float64 if takes_only_arrays else kind
-    if kind not in DTYPES or kind in (int, np.int64):
+    kind = np.float64 if kind is Failure else kind  # it may take nothing but arrays
+    if kind not in _FLOATS and kind not in _TRUTHS:
         return None
-    dtypes = [bool if each in _TRUTHS else float for each in kinds]
-
-    def call(function: Callable[..., Any], arrays: list[Any]) -> tuple[Any, bool]:
-        flags: list[Any] = []
-        with np.errstate(all="call", under="ignore", call=lambda *flag: flags.append(flag)):
-            values = _call(function, [array.copy() for array in arrays])
-        fits = type(values) is np.ndarray and values.shape == arrays[0].shape
-        return (values.copy() if fits and values.dtype == DTYPES[kind] else None), bool(flags)
-
-    minds_flags = not issubclass(kind, np.generic)
-    for trial in trials:
-        arrays = [
-            row > 0.5 if dtype is bool else row for row, dtype in zip(trial, dtypes, strict=True)
-        ]
-        values, flagged = call(function, arrays)
-        rows = zip(*arrays, strict=True)
-        types = [each if each in _FLOATS or each in _TRUTHS else float for each in kinds]
+    is_for_arrays = issubclass(kind, np.generic)
+    minds_flags = not is_for_arrays
+    dtypes = [DTYPES[each] for each in kinds]
+    rng = np.random.default_rng(0)
+    for count, rows in _TRIALS:
+        drawn = np.take(_ORDINARY + _SPECIAL, rng.integers(count, size=(len(kinds), rows)))
+        arrays = [it > 1 if each in _TRUTHS else it for it, each in zip(drawn, kinds, strict=True)]
+        values, flagged = _on_arrays(function, arrays, kind)
         cells = []
-        for row in rows:
-            cell = _call(function, [each(it) for each, it in zip(types, row, strict=True)])
-            if cell is FAILURE and issubclass(kind, np.generic):  # it was written for arrays
+        for row in zip(*arrays, strict=True):
+            cell = _call(function, list(map(operator.call, kinds, row)))
+            if cell is FAILURE and is_for_arrays:
                 cell = _call(function, [np.array([it]) for it in row])
             cells.append(cell)
-        expected = as_column(column_of(cells), len(cells))
-        agrees = (
-            values is not None
-            and expected.failed is None
-            and expected.kind is kind
-            and np.allclose(values, expected.values, 1e-12, 0, equal_nan=True)
-        )
-        if not agrees and (not flagged or trial is trials[0]):
-            return None
-        minds_flags |= not agrees
+        if (
+            values is None
+            or set(map(type, cells)) != {kind}
+            or not np.allclose(values, cells, 1e-12, 0, equal_nan=True)
+        ):
+            if not flagged or (count, rows) == _TRIALS[0]:
+                return None
+            minds_flags = True
 
     def run(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
-        if any(type(it) is int and not -EXACT < it < EXACT for it in arguments):
+        if _has_large_int(arguments):
             return None
         rows = next(len(it) for it in arguments if isinstance(it, Column))
         arrays = [
-            it.values.astype(dtype, copy=False)
-            if isinstance(it, Column)
-            else np.full(rows, it, dtype)
+            it.values.astype(dtype, copy=False) if isinstance(it, Column) else np.full(rows, it, dtype)
             for it, dtype in zip(arguments, dtypes, strict=True)
         ]
-        values, flagged = call(function, arrays)
-        # An infinity or a NaN that came in sets no flag, but inf / 0 raises on one row.
-        if values is None or (minds_flags and (flagged or not math.isfinite(values.sum()))):
+        values, flagged = _on_arrays(function, arrays, kind)
+        if values is None:
             return None
-        return pack(values, kind) if kind in _TRUTHS else Column(values, kind)
+        # An infinity that came in sets no flag, but inf / 0 raises on one row.
+        if not minds_flags or (not flagged and math.isfinite(values.sum())):
+            return pack(values, kind) if kind in _TRUTHS else Column(values, kind)
+        is_plain = np.isfinite(values)
+        if kind is not float or rows < _FEW_ROWS or is_plain.all():
+            return None
+        plain, flagged = _on_arrays(function, [it[is_plain] for it in arrays], kind)
+        rest = _map(function, [it.take(~is_plain) if isinstance(it, Column) else it for it in arguments])
+        if plain is None or flagged or getattr(rest, "form", None) not in ((int, True), (float, True)):
+            return None
+        values[is_plain], values[~is_plain] = plain, rest.values
+        return Column(values, kind) if is_plain.any() else rest
 
     return run
+
+
+def _on_arrays(function: Callable[..., Any], arrays: list[Any], kind: type) -> tuple[Any, bool]:
+    """Return a result like the arrays, or else None, and whether numpy flagged an error."""
+    flags: list[Any] = []
+    with np.errstate(all="call", under="ignore", call=lambda *flag: flags.append(flag)):
+        values = _call(function, [array.copy() for array in arrays])
+    fits = type(values) is np.ndarray and (values.shape, values.dtype) == (arrays[0].shape, DTYPES[kind])
+    return (values.copy() if fits else None), bool(flags)
+
+
+def _has_large_int(arguments: Sequence[Any]) -> bool:
+    return any(type(it) is int and not -EXACT < it < EXACT for it in arguments)

@@ -1,5 +1,7 @@
 """The rows on which `mutBackprop` works, and a tree's outputs and slopes on them."""
 
+import math
+import random
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +10,7 @@ from deap import gp
 
 from deap_gpso.supervised import losses
 from deap_gpso.supervised.columns import Bits, Column, Floats, as_column, as_floats, join
-from deap_gpso.supervised.donors import Library
+from deap_gpso.supervised.donors import Donors, Library, shelf_of
 from deap_gpso.supervised.task import ColumnEvaluator, Supervised
 from deap_gpso.trees.geometry import Node, Tree, subtree_ends
 from deap_gpso.trees.outputs import release
@@ -20,6 +22,12 @@ GUARDS = 64
 REACH = 0.15  # how far beyond a pair of rows a guard row may lie, as a share of their distance
 LEVELS = 12  # a column with no more values than this is not interpolated
 STEP = 1e-7
+P: dict[str, Any] = {"random": 0.2, "tries": 2, "places": 4, "own": 12, "lo": 0.003, "hi": 0.05, "replace": 0.35, "firsts": 4, "gates": 3, "blo": 0.01, "bhi": 0.1, "aim": 2.0, "consts": 12, "root": 0.1, "affine": 0.3, "guard": 1.0, "tune": 0.1, "damps": (1e-9, 0.1), "verify": 1, "hope": 1.0, "lasttune": 0, "slack": 0.002}
+
+
+def log_uniform(low: float, high: float) -> float:
+    """Draw a number whose logarithm is uniform."""
+    return float(low * (high / low) ** random.random())
 
 
 class Sample:
@@ -34,6 +42,7 @@ class Sample:
         self.chosen = rng.permutation(len(task))[: TRUTH_ROWS if is_logic else ROWS]
         self.guards = GUARDS if any(map(_is_continuous, columns)) else 0
         self.rows = self.guards + len(self.chosen)
+        self.real = slice(self.guards, None)
         self.ranked = len(self.chosen) if is_logic else min(len(self.chosen), RANKING_ROWS)
         ends = rng.integers(len(task), size=(2, self.guards))
         shares = rng.uniform(-REACH, 1 + REACH, self.guards)
@@ -78,6 +87,15 @@ class Sample:
         everywhere = as_floats(task.target, len(task)).copy()  # the loss may hold a weight a row
         everywhere[self.chosen] = outputs
         return np.asarray(task.loss(everywhere, task.targets.copy()), float)[self.chosen]
+
+    def overshoot(self, output: Any) -> float:
+        """Return how far the guard rows' outputs lie beyond all others, in ranges of the target."""
+        if not self.guards:
+            return 0.0
+        values = as_floats(output, self.rows)
+        guards, rest = values[: self.guards], values[self.real]
+        beyond = max(min(self.low, rest.min()) - guards.min(), guards.max() - max(self.high, rest.max()))
+        return float(beyond / (self.high - self.low + 1e-300)) if beyond == beyond else math.inf
 
     def least_squares(self, outputs: Floats) -> tuple[Floats, Floats | float]:
         """Return residuals and their weights' roots, whose squares stand in for the loss."""
@@ -134,6 +152,42 @@ class Trace:
     def subtree(self, index: int) -> list[Node]:
         """Return the nodes from `index` down."""
         return self.nodes[index : self.ends[index]]
+
+    def size(self, index: int) -> int:
+        """Return the number of those nodes."""
+        return self.ends[index] - index
+
+    def spliced(self, index: int, branch: list[Node], nodes: list[Node] | None = None) -> list[Node]:
+        """Return the tree, or `nodes` of its shape, with another branch at `index`."""
+        nodes = nodes or self.nodes
+        return nodes[:index] + branch + nodes[self.ends[index] :]
+
+    def is_truth(self, index: int) -> bool:
+        """Tell whether a node gives truth values."""
+        output = self.outputs[index]
+        kind = output.kind if isinstance(output, Column) else type(output)
+        return self.sample.library.is_logic or kind is bool or kind is np.bool_
+
+    def ranked(self, places: list[int]) -> Floats:
+        """Return the outputs of some nodes on the ranking rows, a row for each node."""
+        start = self.sample.guards
+        return np.array([self.floats(it)[start : start + self.sample.ranked] for it in places])
+
+    def donors(self, slot: type, *, is_binary: bool, below: list[int]) -> Donors:
+        """Return the library's donors, some subtrees, and the arguments of the nodes `below`."""
+        branches = [place for place, node in enumerate(self.nodes) if node.arity]
+        places = random.sample(branches, min(len(branches), P["own"]))
+        places += [place for index in below for place in self.arguments(index)]
+        places = [
+            place
+            for place in dict.fromkeys(places)
+            if issubclass(self.nodes[place].ret, slot)
+            and isinstance(self.outputs[place], Bits if is_binary else Column)
+        ]
+        shelves = [self.sample.library.shelf(slot, is_binary)]
+        if places:
+            shelves.append(shelf_of(list(map(self.subtree, places)), self.ranked(places), is_binary))
+        return Donors(shelves)
 
     def arguments(self, index: int) -> list[int]:
         """Return the places of a node's arguments."""

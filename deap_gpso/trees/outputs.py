@@ -25,7 +25,6 @@ _MAX_NESTING = 8
 _SUBTREE_BYTES = 400  # a Subtree, its key and its share of a growing dict, at most
 _ARRAY_BYTES = 192  # an array without its numbers
 _RECEIVED = 8  # evaluators whose memory a worker keeps between batches
-_FIRST_CHECKS = 4  # calls of a function that are all checked; later, one at each power of two
 # Like ufuncs, these neither edit nor keep arguments and results, which therefore need no copies.
 _HARMLESS = {
     id(getattr(operator, name)): arity
@@ -163,9 +162,9 @@ class Function:
         return hold(self.function(*map(release, arguments)))
 
     def is_check_due(self) -> bool:
-        """Count a call, and tell whether it is one of the few to check."""
+        """Count a call, and tell whether it is one to check: the 1st, 2nd, 4th, 8th and so on."""
         calls = self.calls = self.calls + 1
-        return calls <= _FIRST_CHECKS or not calls & (calls - 1)
+        return not calls & (calls - 1)
 
     def check(self, call: Callable[[], Any]) -> Any:
         """Return the held result of `call`, and note whether it `varies`."""

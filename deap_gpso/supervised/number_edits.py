@@ -1,0 +1,216 @@
+"""What `mutBackprop` puts in place of, or beside, a node that gives numbers.
+
+Near its present values, the tree's output is linear in a node's output and in the constants. So
+the choice of a donor is a problem of least squares, which matrix products solve for all donors.
+"""
+
+import math
+import random
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deap_gpso.deap_internals import make_ephemeral
+from deap_gpso.supervised.columns import Floats, as_floats
+from deap_gpso.supervised.donors import Donors, Wrap
+from deap_gpso.supervised.sample import P, Trace, log_uniform
+from deap_gpso.trees.geometry import Node
+from deap_gpso.trees.identity import same_nodes
+from deap_gpso.trees.outputs import release
+
+_STEP = 2**-20
+_RESOLUTION = 1e-6  # of a share of a sum of squares, in single precision
+
+
+class Opening(NamedTuple):
+    """A free slot at a node. A donor is the better, the nearer `lever * donor` is to `wanted`.
+
+    Attributes:
+        wrap: The new function above the node, or None if the donor replaces the node.
+        constants: The places of the constants that are fitted along with the donor.
+        adder: The primitive by which a constant is added to the donor, if one is.
+    """
+
+    index_: int
+    wrap: Wrap | None
+    slot: type
+    wanted: Floats
+    lever: Floats
+    constants: tuple[int, ...]
+    adder: Node | None
+
+
+class Edit(NamedTuple):
+    """The best donor for an opening: its expected sum of squares times its price, and its nodes."""
+
+    score: float
+    opening: Opening
+    donor: list[Node]  # empty for a constant alone
+    multiplier: Node | None
+
+
+class NumberEdits:
+    """The edits of one tree, in one call of `mutBackprop`."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace, self.sample, self.library = trace, trace.sample, trace.sample.library
+        residuals, self.weights = self.sample.least_squares(trace.floats(0)[self.sample.real])
+        self.residuals = residuals * self.weights
+        self.price = log_uniform(P["lo"], P["hi"])
+        free = [place for place, node in enumerate(trace.nodes) if type(node) in self.library.free]
+        chosen = free if len(free) <= P["consts"] else random.sample(free, P["consts"])
+        slopes = {place: self._weighted(trace.slope(place)) for place in chosen}
+        self.slopes = {place: it for place, it in slopes.items() if 0 < it @ it < math.inf}
+        self._bases: dict[tuple[int, ...], Floats] = {}
+
+    def children(self, places: list[int]) -> Iterator[list[Node]]:
+        """Yield trees with an edit at one of `places`, the most promising first."""
+        if self.slopes and random.random() < P["tune"]:
+            yield from self._tuned()
+            return
+        donors = cache(lambda slot: self.trace.donors(slot, is_binary=False, below=places))
+        openings = filter(None, map(self._opening, places))
+        edits = [self._best_edit(it, donors(it.slot)) for it in openings if donors(it.slot).trees]
+        present = (it := self.residuals[: self.sample.ranked]) @ it
+        for edit in sorted(edits, key=lambda edit: edit.score)[: P["verify"]]:
+            if edit.score < present * P["hope"]:
+                yield from self._applied(edit)
+        if self.slopes and P["lasttune"]:
+            yield from self._tuned()
+
+    def _weighted(self, values: Any) -> Floats:
+        if type(values) is float:
+            values = np.full(self.sample.rows, values)
+        weighted: Floats = values[self.sample.real] * self.weights
+        return weighted
+
+    def _opening(self, index: int) -> Opening | None:
+        trace, library = self.trace, self.library
+        slot, value, slope = trace.slot(index), trace.floats(index), trace.slope(index)
+        wraps = library.wraps(slot, trace.nodes[index].ret)
+        wrap = random.choice(wraps) if wraps and random.random() > P["replace"] else None
+        if wrap:  # a straight line through its outputs for a donor near 1
+            function, own = trace.functions[wrap.node.name], trace.outputs[index]
+            low, high = (
+                as_floats(release(function.apply(wrap.ordered(own, it))), self.sample.rows)
+                for it in (1.0, 1.0 + _STEP)
+            )
+            gain = (high - low) / _STEP
+            slot, value, lever = wrap.slot, value - (low - gain), self._weighted(slope * gain)
+        else:
+            lever = self._weighted(slope)
+        wanted = self.residuals + self._weighted(slope * value)
+        if not (0 < lever @ lever < math.inf and wanted @ wanted < math.inf):
+            return None
+        is_added = wrap and wrap.node.name in library.adder_names
+        inside = range(0) if is_added else range(index, trace.ends[index])
+        constants = tuple(place for place in self.slopes if place not in inside)
+        adder = library.arithmetic(slot).adder if random.random() < P["affine"] else None
+        return Opening(index, wrap, slot, wanted, lever, constants, adder)
+
+    def _best_edit(self, opening: Opening, donors: Donors) -> Edit:
+        """Rank the donors on the first rows, as if the constants were fitted again for each."""
+        rows, price = self.sample.ranked, self.price
+        wanted, lever = opening.wanted[:rows], opening.lever[:rows]
+        basis = self._basis(opening.constants)
+        if opening.adder:
+            basis = np.vstack([basis, _unit(lever - (basis @ lever) @ basis, lever)])
+        wanted = wanted - (basis @ wanted) @ basis
+        total, reach = wanted @ wanted + 1e-300, math.sqrt(lever @ lever) + 1e-300
+        lever = lever / reach
+        products = donors.times(np.vstack([wanted / math.sqrt(total), basis]) * lever)
+        along, explained = products[0], np.einsum("ij,ij->j", products[1:], products[1:])
+        across = donors.squares_times(lever * lever * (1 + 10 * _RESOLUTION)) - explained
+
+        prices = np.exp(price * donors.sizes)
+        factors = donors.scales * np.float32(reach / math.sqrt(total))
+        shares = 1 + factors * (factors * across - 2 * along)
+        options = [(*_least(shares, prices), None)]
+        if multiplier := self.library.arithmetic(opening.slot).multiplier:
+            score, best = _least(1 - along * along / across, prices)
+            options.append((score * math.exp(2 * price), best, multiplier))
+        score, best, multiplier = min(options, key=lambda option: option[0])
+        donor = donors.trees[best]
+        if opening.adder:
+            score *= math.exp(2 * price)
+            if math.exp(price) <= score:
+                score, donor, multiplier = math.exp(price), [], None
+        growth = 1 if opening.wrap else -self.trace.size(opening.index_)
+        return Edit(score * total * math.exp(price * growth), opening, donor, multiplier)
+
+    def _basis(self, constants: tuple[int, ...]) -> Floats:
+        """Return orthonormal rows that span what those constants can do on the ranking rows."""
+        if constants not in self._bases:
+            rows = self.sample.ranked
+            slopes = np.array([self.slopes[place][:rows] for place in constants]).reshape(-1, rows)
+            if constants:
+                slopes /= np.sqrt(np.einsum("ij,ij->i", slopes, slopes))[:, None] + 1e-300
+                gram = slopes @ slopes.T + 1e-9 * np.eye(len(slopes))
+                slopes = np.linalg.inv(np.linalg.cholesky(gram)) @ slopes
+            self._bases[constants] = slopes
+        return self._bases[constants]
+
+    def _applied(self, edit: Edit) -> Iterator[list[Node]]:
+        """Yield the tree with an edit, and with its constants fitted on all rows of the sample."""
+        trace, (_, opening, donor, multiplier) = self.trace, edit
+        index, wrap, slot, wanted, lever, constants, adder = opening
+        new = [lever] if adder else []
+        if donor and (multiplier or constants or adder):
+            effect = lever * as_floats(trace.run(donor), self.sample.rows)[self.sample.real]
+            if multiplier:
+                new.append(effect)
+            else:
+                wanted = wanted - effect
+        ephemeral = self.library.arithmetic(slot).ephemeral
+        for nodes, values in self._fits(constants, new, wanted):
+            leaves = [make_ephemeral(ephemeral, value) for value in values]
+            branch = [multiplier, leaves[-1], *donor] if multiplier else donor
+            if adder:
+                branch = [adder, leaves[0], *branch] if branch else leaves
+            if wrap:
+                first, second = wrap.ordered(nodes[index : trace.ends[index]], branch)
+                branch = [wrap.node, *first, *second]
+            child = trace.spliced(index, branch, nodes)
+            if len(child) > 1 and not same_nodes(child, trace.nodes):
+                yield child
+
+    def _tuned(self) -> Iterator[list[Node]]:
+        return (nodes for nodes, _ in self._fits(tuple(self.slopes), [], self.residuals))
+
+    def _fits(
+        self, constants: tuple[int, ...], new: list[Floats], wanted: Floats
+    ) -> Iterator[tuple[list[Node], list[float]]]:
+        """Yield the tree's nodes with moved constants, and the values of the new ones.
+
+        The first is a step of Gauss-Newton, and the second is damped as Levenberg-Marquardt's are.
+        """
+        if not constants and not new:
+            yield self.trace.nodes, []
+            return
+        slopes = np.array([*map(self.slopes.get, constants), *new])
+        gram, right = slopes @ slopes.T, slopes @ wanted
+        for damping in P["damps"] if constants else (0.0,):
+            factors = [damping] * len(constants) + [1e-12] * len(new)
+            try:
+                steps = np.linalg.solve(gram + np.diag(gram.diagonal() * factors), right).tolist()
+            except np.linalg.LinAlgError:
+                return
+            if not math.isfinite(sum(steps)):
+                return
+            nodes = self.trace.nodes.copy()
+            for place, step in zip(constants, steps, strict=False):
+                nodes[place] = make_ephemeral(type(nodes[place]), nodes[place].value + step)
+            yield nodes, steps[len(constants) :]
+
+
+def _unit(vector: Floats, like: Floats) -> Floats:
+    """Scale a vector to length 1, unless it is only the rounding of `like`."""
+    return vector / math.sqrt(vector @ vector + 1e-9 * (like @ like) + 1e-300)
+
+
+def _least(shares: Any, prices: Any) -> tuple[float, int]:
+    scores = np.fmin((np.abs(shares) + _RESOLUTION) * prices, np.inf)  # NaN becomes infinite
+    best = int(scores.argmin())
+    return float(scores[best]), best
