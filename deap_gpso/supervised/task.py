@@ -161,7 +161,7 @@ class Supervised:
         return None, {name: getattr(self, name) for name in self.__slots__} | {"sample": None}
 
     def _losses(self, output: Any) -> Any:
-        rows, loss = len(self), self.loss
+        rows, loss = len(self.targets), self.loss
         if loss in _ON_NUMBERS:
             return loss(as_floats(output, rows), self.targets)
         column = as_column(output, rows)

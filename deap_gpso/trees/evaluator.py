@@ -8,6 +8,8 @@ from collections.abc import Hashable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple, NoReturn
 
+from deap import gp
+
 from deap_gpso.deap_internals import is_primitive, is_pset, is_symbolic, is_tree
 from deap_gpso.trees.geometry import (
     NOT_WHOLE,
@@ -135,20 +137,20 @@ class Evaluator:
     def _output(self, trees: Sequence[Tree], main: int, every: list[Any] | None = None) -> Any:
         """Return the held output of `trees[main]`, and put that of each of its nodes in `every`."""
         inputs, names, memory = self._current_scope()
-        tree, place, own, used = trees[main], self._sets[main].place, names[main], set[str]()
+        tree, place, own = trees[main], self._sets[main].place, names[main]
+        used: set[str] = set()
         try:
             aliases = None
             if len(trees) > len(self._mains):
                 trees = list(map(expanded, trees))  # a reference's output would vary with the ADFs
                 tree = trees[main]
                 own, aliases = self._with_adfs(trees, main, names, memory)
-            references = references_in(tree)
-            if aliases or references:
-                used.update(*[each.watched for each in names])
             subtrees = _look_up(tree, place, memory, aliases, used)
-            if any(_was_edited(each.watched, used) for each in names):
-                self._bind(inputs, memory.successor())
-                return self._output(trees, main, every)
+            references = () if own.values.keys() >= used else references_in(tree)
+            for _, _, watched in names:
+                if watched and _was_edited(watched, watched if aliases or references else used):
+                    self._bind(inputs, memory.successor())
+                    return self._output(trees, main, every)
             if references:
                 values = own.values | _run_ancestry(references, place, own, memory)
                 own = _Names(values, own.functions, own.watched)
@@ -269,30 +271,27 @@ def _look_up(
     found: list[Subtree] = []
     stack: list[Subtree] = []
     table = memory.tables[place]
-    known = table.get
+    known, pop, primitive = table.get, stack.pop, gp.Primitive
     key: Any
     try:
         for node in reversed(tree):
-            arity = node.arity
-            if arity or is_primitive(node):
+            if type(node) is primitive or (value := getattr(node, "value", node)) is node:
                 name = aliases.get(node.name, node.name) if aliases else node.name
+                arity = node.arity
                 if arity == 2:
-                    key = name, stack.pop(), stack.pop()
+                    key = name, pop(), pop()
                 elif arity == 1:
-                    key = name, stack.pop()
+                    key = name, pop()
                 else:
-                    key = name, *[stack.pop() for _ in range(arity)]
+                    key = name, *[pop() for _ in range(arity)]
                 subtree = known(key) or memory.add(table, key, 8 * arity)
+            elif (kind := type(value)) is str and is_symbolic(node):
+                used.add(value)
+                subtree = known(value) or memory.add(table, value)
+            elif kind is int or (kind is float and value):  # 0.0 equals -0.0
+                subtree = known(key := (kind, value)) or memory.add(table, key, value.__sizeof__(), value)
             else:
-                value = node.value
-                kind = type(value)
-                if kind is str and is_symbolic(node):
-                    used.add(value)
-                    subtree = known(value) or memory.add(table, value)
-                else:
-                    is_plain = kind is int or (kind is float and value)  # 0.0 equals -0.0
-                    key = (kind, value) if is_plain else exact_key(value)
-                    subtree = known(key) or memory.add_constant(table, key, value)
+                subtree = known(key := exact_key(value)) or memory.add_constant(table, key, value)
             stack.append(subtree)
             found.append(subtree)
     except IndexError:
