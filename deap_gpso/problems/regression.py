@@ -39,9 +39,10 @@ class Regression(Problem):
         functions: By default add, sub, mul, div, square, sqrt, log, exp, sin and cos. There are
             also pow, tanh, abs, asin, acos, atan, min and max. Trees hold constants from [−1, 1].
         pset: Your own primitive set, with one argument for each column, instead of `functions`.
-            Trees that hold your own primitives run through `gp.compile`, row by row.
-        vectorized: Hand your own primitives whole numpy columns, which is much faster. They must
-            be pure, since the outputs of subtrees are remembered.
+            Your primitives are written for one row, and run on whole columns as under
+            `Supervised`. A tree that raises on a row has an infinite error.
+        vectorized: Always hand your primitives whole numpy columns. Only those that look across
+            rows need this, such as `np.cumsum`.
         linear_scaling: Score and predict `intercept + slope × tree`, with the best such line, so
             that the search has only the shape to find.
         test: Held-out `(X, y)`, for `measures` alone. A data frame's columns are matched by name.

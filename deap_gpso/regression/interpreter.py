@@ -12,6 +12,8 @@ from deap_gpso.operators.padding import active_nodes
 from deap_gpso.regression.numeric.kernels import run_program
 from deap_gpso.regression.operators import BY_OPCODE, CONSTANT, VARIABLE
 from deap_gpso.regression.types import Floats
+from deap_gpso.supervised.columns import Column, as_floats
+from deap_gpso.supervised.task import ColumnEvaluator
 from deap_gpso.trees.evaluator import Evaluator
 from deap_gpso.trees.geometry import Node, is_whole, replace_nodes
 
@@ -24,8 +26,8 @@ class Interpreter:
     """Runs the trees of one primitive set, of any height, in float64.
 
     A name is compiled only while the set binds it to the very function that the kernel implements.
-    A tree with any other node runs in Python: row by row through `gp.compile`, or, if
-    `vectorized`, on whole columns through an `Evaluator`.
+    A tree with any other node runs as under `Supervised`, or, if `vectorized`, through a plain
+    `Evaluator`.
     """
 
     _evaluator: tuple[Floats, Evaluator] | None = None  # with the columns that it remembers
@@ -47,7 +49,7 @@ class Interpreter:
         return np.ndarray((len(nodes), 2), float, bytearray().join(nodes))
 
     def program(self, tree: Sequence[Any]) -> Floats:
-        """Return the program of a tree for which `gp.compile` is no way out."""
+        """Return the program of a tree that must be of the built-in functions."""
         program = self.encode(tree)
         if program is None:
             raise ValueError(
@@ -74,16 +76,18 @@ class Interpreter:
         )
 
     def _run_in_python(self, tree: Sequence[Any], columns: Floats) -> Floats:
+        known = self._evaluator
+        if known is None or known[0] is not columns:
+            if self.vectorized:
+                known = columns, Evaluator(self.pset, *columns)
+            else:
+                inputs = [Column(values, float) for values in columns]
+                known = columns, ColumnEvaluator(self.pset, *inputs)
+            self._evaluator = known
         outputs = np.empty(columns.shape[1])
         with np.errstate(all="ignore"):
-            if self.vectorized:
-                known = self._evaluator
-                if known is None or known[0] is not columns:
-                    known = self._evaluator = columns, Evaluator(self.pset, *columns)
-                outputs[:] = known[1](gp.PrimitiveTree(tree))
-            else:
-                function = gp.compile(gp.PrimitiveTree(tree), self.pset)
-                outputs[:] = [function(*row.tolist()) for row in columns.T]
+            output = known[1](gp.PrimitiveTree(tree))
+        outputs[:] = output if self.vectorized else as_floats(output, len(outputs))
         return outputs
 
     def _read_pset(self) -> None:

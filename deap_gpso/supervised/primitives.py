@@ -347,7 +347,9 @@ def _as_whole(function: Callable[..., Any], kinds: tuple[type, ...]) -> Way | No
             return None
         rows = next(len(it) for it in arguments if isinstance(it, Column))
         arrays = [
-            it.values.astype(dtype, copy=False) if isinstance(it, Column) else np.full(rows, it, dtype)
+            it.values.astype(dtype, copy=False)
+            if isinstance(it, Column)
+            else np.full(rows, it, dtype)
             for it, dtype in zip(arguments, dtypes, strict=True)
         ]
         values, flagged = _on_arrays(function, arrays, kind)
@@ -360,8 +362,14 @@ def _as_whole(function: Callable[..., Any], kinds: tuple[type, ...]) -> Way | No
         if kind is not float or rows < _FEW_ROWS or is_plain.all():
             return None
         plain, flagged = _on_arrays(function, [it[is_plain] for it in arrays], kind)
-        rest = _map(function, [it.take(~is_plain) if isinstance(it, Column) else it for it in arguments])
-        if plain is None or flagged or getattr(rest, "form", None) not in ((int, True), (float, True)):
+        rest = _map(
+            function, [it.take(~is_plain) if isinstance(it, Column) else it for it in arguments]
+        )
+        if (
+            plain is None
+            or flagged
+            or getattr(rest, "form", None) not in ((int, True), (float, True))
+        ):
             return None
         values[is_plain], values[~is_plain] = plain, rest.values
         return Column(values, kind) if is_plain.any() else rest
@@ -374,7 +382,10 @@ def _on_arrays(function: Callable[..., Any], arrays: list[Any], kind: type) -> t
     flags: list[Any] = []
     with np.errstate(all="call", under="ignore", call=lambda *flag: flags.append(flag)):
         values = _call(function, [array.copy() for array in arrays])
-    fits = type(values) is np.ndarray and (values.shape, values.dtype) == (arrays[0].shape, DTYPES[kind])
+    fits = type(values) is np.ndarray and (values.shape, values.dtype) == (
+        arrays[0].shape,
+        DTYPES[kind],
+    )
     return (values.copy() if fits else None), bool(flags)
 
 

@@ -22,7 +22,30 @@ GUARDS = 64
 REACH = 0.15  # how far beyond a pair of rows a guard row may lie, as a share of their distance
 LEVELS = 12  # a column with no more values than this is not interpolated
 STEP = 1e-7
-P: dict[str, Any] = {"random": 0.2, "tries": 2, "places": 4, "own": 12, "lo": 0.003, "hi": 0.05, "replace": 0.35, "firsts": 4, "gates": 3, "blo": 0.01, "bhi": 0.1, "aim": 2.0, "consts": 12, "root": 0.1, "affine": 0.3, "guard": 1.0, "tune": 0.1, "damps": (1e-9, 0.1), "verify": 1, "hope": 1.0, "lasttune": 0, "slack": 0.002}
+P: dict[str, Any] = {
+    "random": 0.2,
+    "tries": 2,
+    "places": 4,
+    "own": 12,
+    "lo": 0.003,
+    "hi": 0.05,
+    "replace": 0.35,
+    "firsts": 4,
+    "gates": 3,
+    "blo": 0.01,
+    "bhi": 0.1,
+    "aim": 2.0,
+    "consts": 12,
+    "root": 0.1,
+    "affine": 0.3,
+    "guard": 1.0,
+    "tune": 0.1,
+    "damps": (1e-9, 0.1),
+    "verify": 1,
+    "hope": 1.0,
+    "lasttune": 0,
+    "slack": 0.002,
+}
 
 
 def log_uniform(low: float, high: float) -> float:
@@ -94,7 +117,9 @@ class Sample:
             return 0.0
         values = as_floats(output, self.rows)
         guards, rest = values[: self.guards], values[self.real]
-        beyond = max(min(self.low, rest.min()) - guards.min(), guards.max() - max(self.high, rest.max()))
+        beyond = max(
+            min(self.low, rest.min()) - guards.min(), guards.max() - max(self.high, rest.max())
+        )
         return float(beyond / (self.high - self.low + 1e-300)) if beyond == beyond else math.inf
 
     def least_squares(self, outputs: Floats) -> tuple[Floats, Floats | float]:
@@ -157,7 +182,9 @@ class Trace:
         """Return the number of those nodes."""
         return self.ends[index] - index
 
-    def spliced(self, index: int, branch: list[Node], nodes: list[Node] | None = None) -> list[Node]:
+    def spliced(
+        self, index: int, branch: list[Node], nodes: list[Node] | None = None
+    ) -> list[Node]:
         """Return the tree, or `nodes` of its shape, with another branch at `index`."""
         nodes = nodes or self.nodes
         return nodes[:index] + branch + nodes[self.ends[index] :]
@@ -186,7 +213,9 @@ class Trace:
         ]
         shelves = [self.sample.library.shelf(slot, is_binary)]
         if places:
-            shelves.append(shelf_of(list(map(self.subtree, places)), self.ranked(places), is_binary))
+            shelves.append(
+                shelf_of(list(map(self.subtree, places)), self.ranked(places), is_binary)
+            )
         return Donors(shelves)
 
     def arguments(self, index: int) -> list[int]:

@@ -47,7 +47,9 @@ def truth_edit(trace: Trace, index: int) -> list[Node] | None:
     for gate in random.sample(gates, min(len(gates), P["gates"])):
         (one, a, b, ab), (own_nodes, a_count, b_count) = gate.terms, gate.counts
         scores = ab * by_ab + (b * by_b + price * b_count * donors.sizes)
-        lows = scores.min(axis=1) + a * by_a + price * (a_count * a_sizes + own_nodes) + one * by_one
+        lows = (
+            scores.min(axis=1) + a * by_a + price * (a_count * a_sizes + own_nodes) + one * by_one
+        )
         if lows[first := lows.argmin()] < least:
             second = donors.trees[scores[first].argmin()]
             least, branch = lows[first], gate.filled(trace.subtree(firsts[first]), second)

@@ -289,7 +289,9 @@ def _look_up(
                 used.add(value)
                 subtree = known(value) or memory.add(table, value)
             elif kind is int or (kind is float and value):  # 0.0 equals -0.0
-                subtree = known(key := (kind, value)) or memory.add(table, key, value.__sizeof__(), value)
+                subtree = known(key := (kind, value)) or memory.add(
+                    table, key, value.__sizeof__(), value
+                )
             else:
                 subtree = known(key := exact_key(value)) or memory.add_constant(table, key, value)
             stack.append(subtree)

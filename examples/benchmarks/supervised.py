@@ -100,7 +100,9 @@ def with_deap(method, script, budget):
     pset, toolbox = deap_toolbox(script)
     record = Record()
     if method == "stock":
-        evaluate = partial(loop_over_rows, toolbox.compile, script.loss, script.rows, script.targets)
+        evaluate = partial(
+            loop_over_rows, toolbox.compile, script.loss, script.rows, script.targets
+        )
     else:
         evaluate = deap_gpso.Supervised(pset, script.rows, script.targets, loss=script.loss)
         toolbox.register("mutate", deap_gpso.mutBackprop, task=evaluate)

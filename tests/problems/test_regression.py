@@ -59,12 +59,19 @@ def test_an_output_that_is_not_finite_gives_an_infinite_error(text, linear_scali
     assert error_of(Regression(X, Y, linear_scaling=linear_scaling), text) == math.inf
 
 
-@pytest.mark.parametrize(
-    ("sine", "vectorized"), [(math.sin, False), (lambda a: np.sin(a[:]), True)]
-)
-def test_a_users_own_primitives_take_numbers_or_whole_columns(sine, vectorized):
-    problem = Regression(X, Y, pset=own_pset(sine), vectorized=vectorized)
+@pytest.mark.parametrize("sine", [math.sin, lambda a: math.sin(a), lambda a: np.sin(a[:])])
+def test_a_users_own_primitives_take_numbers_or_whole_columns(sine):
+    problem = Regression(X, Y, pset=own_pset(sine))
     assert error_of(problem, "mul(ARG0, wave(ARG1))") == pytest.approx(0, abs=1e-25)
+
+
+def test_a_primitive_that_raises_on_a_row_gives_an_infinite_error():
+    assert error_of(Regression(X, Y, pset=own_pset(math.acos)), "wave(ARG0)") == math.inf
+
+
+def test_a_vectorized_primitive_may_look_across_rows():
+    problem = Regression(X, X[:, 0].cumsum(), pset=own_pset(np.cumsum), vectorized=True)
+    assert error_of(problem, "wave(ARG0)") == pytest.approx(0, abs=1e-20)
 
 
 def test_later_edits_of_the_users_arrays_change_nothing():

@@ -183,6 +183,55 @@ def test_edits_by_primitives_and_callers_change_no_later_result(make):
     assert (list(given_input), list(named)) == ([1, 2], [3, 4])
 
 
+@pytest.mark.parametrize("make", [np.array, list, pd.Series, np.ma.array])
+def test_an_input_or_terminal_that_is_edited_in_place_is_read_again(make):
+    pset, batch, named = pset_of((sum, 1)), make([1] * 5000), make([3, 4])
+    pset.addTerminal(named, name="named")
+    run, trees = Evaluator(pset, batch), [tree("sum(x0)", pset), tree("sum(named)", pset)]
+    assert run(trees) == [5000, 7]
+    batch[1234] = 2
+    assert run(trees) == [5001, 7]
+    named[0] = 0
+    assert pickle.loads(pickle.dumps(run))(trees) == run(trees) == [5001, 4]
+
+
+def test_an_edit_of_the_table_reaches_the_columns_that_view_it():
+    table = np.ones((3, 2))
+    run = Evaluator(pset := pset_of((np.add, 2), inputs=2), *table.T)
+    run(total := tree("add(x0, x1)", pset))
+    table[:] = 5
+    assert run(total).tolist() == [10, 10, 10]
+
+
+@pytest.mark.parametrize("draw", [random.random, np.random.random, np.random.default_rng(0).random])
+def test_a_primitive_that_draws_random_numbers_runs_every_time(draw):
+    helper = pset_of((lambda value: value + draw(), 1, "noisy"), name="helper")
+    pset = pset_of((helper.context["noisy"], 1, "noisy"), (operator.sub, 2))
+    run, individual = Evaluator(pset, 1.0), tree("sub(noisy(x0), noisy(x0))", pset)
+    assert len({0.0, *(run(individual) for _ in range(5))}) == 6
+    pset.addADF(helper)
+    run, trees = Evaluator([pset, helper], 1.0), [tree("helper(x0)", pset), tree("noisy(x0)", pset)]
+    assert len({run(trees) for _ in range(5)}) == 5
+
+
+def test_a_primitive_that_is_seldom_changed_by_its_draws_gets_those_that_compile_gets():
+    pset = pset_of((lambda value: value * (random.random() > 0.1), 1, "drop"))
+    individual, outputs = tree("drop(x0)", pset), []
+    for run in (Evaluator(pset, 1.0), lambda it: gp.compile(it, pset)(1.0)):
+        random.seed(0)
+        outputs.append([run(individual) for _ in range(50)])
+    assert outputs[0] == outputs[1]
+    assert set(outputs[0]) == {0, 1}
+
+
+def test_feature_trees_give_a_list_of_outputs():
+    plus, times = pset_of((operator.add, 2, "f")), pset_of((operator.mul, 2, "f"))
+    trees = [tree(text, plus) for text in ("f(x0, x0)", "x0", "f(x0, x0)")]
+    assert Evaluator(plus, 3)(trees) == Evaluator([plus] * 3, 3)(trees) == [6, 3, 6]
+    assert Evaluator(plus, 3)(trees[:1]) == [6]
+    assert Evaluator([plus, plus, times], 3)(trees) == [6, 3, 9]
+
+
 def test_nested_lists_reused_buffers_and_out_arguments_are_safe_too():
     buffer = np.empty(2)
     pset = pset_of((partial(np.negative, out=buffer), 1, "minus"), (np.square, 2), inputs=2)
@@ -321,6 +370,26 @@ def test_a_pool_keeps_outputs_from_chunk_to_chunk():
     with multiprocessing.get_context("fork").Pool(2) as pool:
         results = pool.map(score, [tree("sin(x0)", NUMPY)] * 12, chunksize=1)
     assert all(output == np.sin(X).tolist() and calls <= 2 for output, calls in results)
+
+
+GLOBAL = Evaluator(NUMPY, 1.0)
+
+
+def run_global(own_input=None):
+    if own_input:
+        GLOBAL.set_inputs(own_input)
+    return GLOBAL(tree("x0", NUMPY))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_worker_refuses_to_go_on_with_the_old_inputs_of_a_global_evaluator():
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply(run_global) == 1.0
+        GLOBAL.set_inputs(2.0)
+        with pytest.raises(RuntimeError, match="Send the evaluator along"):
+            pool.apply(run_global)
+        assert pool.apply(GLOBAL, [tree("x0", NUMPY)]) == 2.0
+        assert (pool.apply(run_global, [3.0]), run_global()) == (3.0, 2.0)
 
 
 def test_ea_simple_makes_the_same_run_with_it():
