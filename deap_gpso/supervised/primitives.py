@@ -21,7 +21,6 @@ from deap_gpso.supervised.columns import (
     Bits,
     Column,
     Failure,
-    as_column,
     column_of,
     common_kind,
     pack,

@@ -45,7 +45,7 @@ COMPARISONS = (operator.lt, 2), (operator.ge, 2), (operator.eq, 2)
 FRAGILE = [(it, 1) for it in (math.sin, math.atan, math.exp, math.log, math.sqrt, math.acos)]
 WHOLE = (operator.floordiv, 2), (operator.mod, 2)
 NUMPY = (np.add, 2, "plus"), (np.negative, 1), (np.maximum, 2), (where_div, 2), (numpy_log, 1)
-# numpy's elementary functions may differ from C's in the last digit, so they only stand at the root.
+# numpy's elementary functions may differ from C's in the last digit, so they have their own test.
 CASES = {
     "floats": (pset_of(2, *RING, *DIVISIONS, *ORDER, constants=[0.0, -0.0, 2.0]), FLOATS),
     "signs": (pset_of(2, *RING, *ORDER, (math.copysign, 2), constants=[0.0, -0.0]), FLOATS),
