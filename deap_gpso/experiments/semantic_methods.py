@@ -1,4 +1,4 @@
-"""The second paper's GP, GSGP and MIX-m% systems, for any problem with numeric trees."""
+"""The second paper's GP, GSGP and MIX-m% systems, and SLIM, for any problem with numeric trees."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +11,7 @@ from deap_gpso.experiments.meter import Meter
 from deap_gpso.operators.semantic import (
     DEFAULT_STEP,
     check_shares,
+    cxGeometricSemantic,
     mutMix,
     semantic_primitives,
 )
@@ -22,11 +23,12 @@ STARTS = ("edda", "ramped")
 
 @dataclass(frozen=True, kw_only=True)
 class SemanticGP:
-    """`algorithms.eaMuPlusLambda` with `mutMix` and no crossover: GP, GSGP or a mixture.
+    """`algorithms.eaMuPlusLambda` with `mutMix`: GP, GSGP, a mixture of the two, or SLIM.
 
-    Each generation makes `population` mutants, and tournaments among parents and mutants choose
-    the next. The mutations' random trees are at most 2 high. Pure GP is held to height 17. The
-    others grow without limit, so `gp.compile` can score them for about 200 generations.
+    Each generation makes `population` children, and tournaments among parents and children choose
+    the next. The operators' random trees are at most 2 high. Pure GP is held to height 17. The
+    others grow without limit, so `gp.compile` can score them for about 200 generations, or a dozen
+    with crossover. `Evaluator` and `Supervised` have no such limit.
 
     Examples:
         >>> from deap_gpso.experiments import run_study
@@ -45,6 +47,9 @@ class SemanticGP:
         step: The semantic mutation's step, or its range, in the units of the trees' output.
         deme_size: Individuals in each of EDDA's demes.
         deme_generations: Generations that each deme evolves for.
+        cxpb: The chance that a child comes from `cxGeometricSemantic`, and not from a mutation.
+        deflate: The chance that a semantic mutation is `mutDeflate`. SLIM has `gsgp_share=1` and
+            about 0.7 here. EDDA's demes use neither this nor the semantic crossover.
     """
 
     gsgp_share: float = 0.5
@@ -54,10 +59,12 @@ class SemanticGP:
     step: float | tuple[float, float] = DEFAULT_STEP
     deme_size: int = 10
     deme_generations: int = 3
+    cxpb: float = 0.0
+    deflate: float = 0.0
 
     def __post_init__(self) -> None:
-        check_shares(gsgp_share=self.gsgp_share)
-        check_count("population", self.population, 1)
+        check_shares(gsgp_share=self.gsgp_share, cxpb=self.cxpb, deflate=self.deflate)
+        check_count("population", self.population, 2 if self.cxpb else 1)
         check_count("tournament", self.tournament, 1)
         if self.start not in STARTS:
             raise ValueError(f"Expected start to be 'edda' or 'ramped', got {self.start!r}.")
@@ -83,9 +90,18 @@ class SemanticGP:
             population = toolbox.population(n=size)
         toolbox.register("map", map_with_nan_last, toolbox.map)
         toolbox.register("select", tools.selTournament, tournsize=self.tournament)
-        toolbox.register("mutate", mutMix, expr=expr, ops=ops, gsgp_share=share, step=self.step)
-        if not share:
+        toolbox.register("mate", cxGeometricSemantic, expr=expr, ops=ops)
+        mix = {"gsgp_share": share, "deflate": self.deflate, "step": self.step}
+        toolbox.register("mutate", mutMix, expr=expr, ops=ops, **mix)
+        if not (share or self.cxpb):
             toolbox.decorate("mutate", limit_height)
         algorithms.eaMuPlusLambda(
-            population, toolbox, size, size, 0.0, 1.0, evaluate.budget, verbose=False
+            population,
+            toolbox,
+            size,
+            size,
+            self.cxpb,
+            1 - self.cxpb,
+            evaluate.budget,
+            verbose=False,
         )
