@@ -2,7 +2,7 @@
 
     python examples/benchmarks/gsgp.py runs.jsonl concrete.csv --methods crossover slim_gsgp \\
         --rival-python other-venv/bin/python
-    python examples/benchmarks/gsgp.py runs.jsonl a.csv b.csv c.csv --methods mutation deflate=0.7
+    python examples/benchmarks/gsgp.py runs.jsonl a.csv b.csv c.csv --methods GSGP SLIM
 
 A table is a CSV file with a header, whose last column is the target. Each run has a process of its
 own, so that its peak memory can be read, and a rerun resumes. slim_gsgp needs PyTorch, so it runs
@@ -22,10 +22,14 @@ from pathlib import Path
 
 import numpy as np
 
-# slim_gsgp's defaults
-POPULATION, TOURNAMENT, HEIGHT, STEP = 100, 2, 7, (0.0, 1.0)
-CONSTANTS = 2.0, 3.0, 4.0, 5.0, -1.0
+POPULATION, HEIGHT, CONSTANTS = 100, 7, (2.0, 3.0, 4.0, 5.0, -1.0)  # slim_gsgp's defaults
 CXPB = 0.7
+# `scale` is the largest step in standard deviations of the target; without it that step is 1.
+METHODS = {
+    "crossover": {"tournament": 2, "cxpb": CXPB},  # as slim_gsgp is run
+    "GSGP": {"tournament": 5, "scale": 0.3},
+    "SLIM": {"tournament": 15, "scale": 1.0, "deflate": 0.7},
+}
 
 
 def divide(left, right):
@@ -38,7 +42,7 @@ def split(path, seed):
     return np.split(table, [round(0.7 * len(table))])
 
 
-def ours(train, test, seed, generations, cxpb, deflate):
+def ours(train, test, seed, generations, tournament, cxpb=0.0, deflate=0.0, scale=None):
     from deap import algorithms, base, creator, gp, tools
 
     import deap_gpso
@@ -63,7 +67,8 @@ def ours(train, test, seed, generations, cxpb, deflate):
     creator.create("Tree", gp.PrimitiveTree, fitness=creator.Error)
     toolbox = base.Toolbox()
     toolbox.register("mate", deap_gpso.cxGeometricSemantic, expr=expr, ops=ops)
-    mix = {"gsgp_share": 1, "deflate": deflate, "step": STEP}
+    step = 0.0, (scale * train[:, -1].std() if scale else 1.0)
+    mix = {"gsgp_share": 1, "deflate": deflate, "step": step}
     toolbox.register("mutate", deap_gpso.mutMix, expr=expr, ops=ops, **mix)
 
     random.seed(seed)
@@ -72,7 +77,7 @@ def ours(train, test, seed, generations, cxpb, deflate):
     for tree in population:
         tree.fitness.values = evaluate(tree)
     for _ in range(generations):  # slim_gsgp's loop: one elite, and one operator for each child
-        parents = tools.selTournament(population, POPULATION, TOURNAMENT)
+        parents = tools.selTournament(population, POPULATION, tournament)
         children = algorithms.varOr(parents, toolbox, POPULATION - 1, cxpb, 1 - cxpb)
         for tree in children:
             tree.fitness.values = evaluate(tree)
@@ -119,11 +124,7 @@ def rival(train, test, seed, generations):
 def one_run(table, method, seed, generations):
     arguments = *split(table, seed), seed, generations
     with np.errstate(all="ignore"):
-        if method == "slim_gsgp":
-            row = rival(*arguments)
-        else:
-            deflate = float(method.partition("deflate=")[2] or 0)
-            row = ours(*arguments, CXPB if method == "crossover" else 0.0, deflate)
+        row = ours(*arguments, **METHODS[method]) if method in METHODS else rival(*arguments)
     row["size"] = float(min(row["size"], sys.float_info.max))
     return row | {"megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
 
@@ -132,7 +133,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("out", type=Path)
     parser.add_argument("tables", nargs="+")
-    parser.add_argument("--methods", nargs="+", default=["mutation", "deflate=0.7"])
+    parser.add_argument(
+        "--methods", nargs="+", choices=[*METHODS, "slim_gsgp"], default=["GSGP", "SLIM"]
+    )
     parser.add_argument("--seeds", nargs="+", type=int, default=range(5))
     parser.add_argument("--generations", type=int, default=1000)
     parser.add_argument("--rival-python", default=sys.executable)
