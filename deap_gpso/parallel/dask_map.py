@@ -1,8 +1,10 @@
 """A `toolbox.map` on a Dask cluster."""
 
 import math
+import random
 import uuid
 from collections.abc import Callable, Iterable
+from importlib import import_module
 from pickle import loads
 from typing import Any
 
@@ -10,6 +12,9 @@ from deap_gpso.checks import check_count
 from deap_gpso.extras import needs_extra
 from deap_gpso.randomness import random_state_kept
 
+_BATCH_SECONDS = 0.2  # long beside Dask's cost for a task, and short beside a worker's start
+_FIRST_BATCHES = 64  # while the length of an evaluation is unknown
+_DRAWING = "dask.sizeof", "distributed.comm.core", "distributed.scheduler", "distributed.utils_comm"
 _TRIES = 10  # rounds in which no batch at all may come back, before the cluster is given up on
 
 
@@ -23,8 +28,8 @@ class DaskMap:
 
     Args:
         client: A `dask.distributed.Client`.
-        batch_size: Items in a batch. By default each worker thread gets one batch a call;
-            smaller ones even out evaluations of very different lengths.
+        batch_size: Items in a batch. By default a batch takes about 0.2 s, or less if a worker
+            would otherwise be idle. An adaptive cluster grows when it sees batches waiting.
     """
 
     def __init__(self, client: Any, *, batch_size: int | None = None) -> None:
@@ -35,9 +40,14 @@ class DaskMap:
                 f"Expected a dask.distributed.Client, got {client!r}. Pass Client(cluster), or "
                 "Client(address)."
             )
+        # Dask's threads draw from `random` between calls too, as for any message of over ten
+        # items. That would change a seeded search, so they get a generator of their own.
+        for module in _DRAWING:
+            vars(import_module(module))["random"] = random.Random()
         # Private names, since toolbox.register copies attributes onto what it registers.
         self._client, self._name = client, uuid.uuid4().hex
         self._parts: dict[str, bytes] = {}
+        self._item_seconds: float | None = None
         self._batch_size = (
             batch_size if batch_size is None else check_count("batch_size", batch_size, 1)
         )
@@ -49,12 +59,20 @@ class DaskMap:
         calls = list(zip(*iterables, strict=False))
         if not calls:
             return []
-        with random_state_kept():  # Dask draws from the generator that the search depends on
-            threads = max(1, sum(self._client.nthreads().values()))
-            size = self._batch_size or math.ceil(len(calls) / threads)
+        with random_state_kept():  # workers may be threads of this process
+            size = self._batch_size or self._items_a_batch(len(calls))
             batches = [dumps(calls[start : start + size]) for start in range(0, len(calls), size)]
             answers = self._run(function, dict(enumerate(batches)))
-        return [result for index in sorted(answers) for result in loads(answers[index])]
+        results, seconds = zip(*(loads(answers[index]) for index in sorted(answers)), strict=True)
+        self._item_seconds = sum(seconds) / len(calls)
+        return [result for batch in results for result in batch]
+
+    def _items_a_batch(self, items: int) -> int:
+        threads = max(1, sum(self._client.nthreads().values()))
+        if self._item_seconds is None:
+            return math.ceil(items / max(threads, _FIRST_BATCHES))
+        rounds = math.ceil(items * self._item_seconds / _BATCH_SECONDS / threads)
+        return math.ceil(items / (threads * max(rounds, 1)))
 
     def _run(self, function: Callable[..., Any], batches: dict[int, bytes]) -> dict[int, bytes]:
         """Send the batches, and again those that met a worker without the function's data."""

@@ -76,8 +76,10 @@ class _Pickler(cloudpickle.Pickler):
             return _reduce_class(value, *recipe)
         if (reduced := reduce_generator(value)) is not NotImplemented:
             return reduced
-        if isinstance(value, _GENERATORS):
-            self.generators.append(value)
+        # Before version 2, numpy pickles a Generator without its BitGenerator.
+        source = value.bit_generator if isinstance(value, np.random.Generator) else value
+        if isinstance(source, _GENERATORS) and source not in self.generators:
+            self.generators.append(source)
         return super().reducer_override(value)
 
 

@@ -35,9 +35,7 @@ class Recipe(NamedTuple):
 @dataclass
 class _Entry:
     parts: dict[str, bytes] = field(default_factory=dict)
-    functions: dict[int, tuple[Recipe, Callable[..., Any]]] = field(
-        default_factory=dict
-    )  # by thread
+    by_thread: dict[int, tuple[Recipe, Callable[..., Any]]] = field(default_factory=dict)
     used: float = field(default_factory=time.monotonic)
 
 
@@ -77,13 +75,13 @@ def keep(owner: str, parts: dict[str, bytes]) -> None:
 
 
 def run_batch(recipe: Recipe, batch: bytes) -> bytes | tuple[str, list[str]]:
-    """On a worker, return the pickled results, or else its address and the parts that it lacks."""
+    """On a worker, return the pickled results and seconds, or its address and what it lacks."""
     from distributed import get_worker
 
     entry, calls, thread = _entry(recipe.owner), pickle.loads(batch), threading.get_ident()
-    loaded, function = entry.functions.get(thread, (None, print))
+    loaded, function = entry.by_thread.get(thread, (None, print))
     if loaded == recipe:
-        return dumps([function(*arguments) for arguments in calls])
+        return _timed(lambda: [function(*arguments) for arguments in calls])
     held = dict(entry.parts)
     if lacking := [part for part in recipe.parts if isinstance(part, str) and part not in held]:
         return get_worker().address, lacking
@@ -93,9 +91,18 @@ def run_batch(recipe: Recipe, batch: bytes) -> bytes | tuple[str, list[str]]:
     function, generators = pickle.loads(body, buffers=map(bytearray, arrays))
     if recipe.process != os.getpid() and loaded is None:
         generators += global_generators()  # a script that seeds them does so in every worker
-    first = separate_noise(generators, lambda: function(*calls[0]))
-    entry.functions[thread] = recipe, function
-    return dumps([first, *(function(*arguments) for arguments in calls[1:])])
+
+    def first_batch() -> list[Any]:
+        first = separate_noise(generators, lambda: function(*calls[0]))
+        entry.by_thread[thread] = recipe, function
+        return [first, *(function(*arguments) for arguments in calls[1:])]
+
+    return _timed(first_batch)
+
+
+def _timed(batch: Callable[[], list[Any]]) -> bytes:
+    started = time.perf_counter()
+    return dumps((batch(), time.perf_counter() - started))
 
 
 def _entry(owner: str) -> _Entry:

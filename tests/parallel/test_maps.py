@@ -3,11 +3,12 @@ import multiprocessing
 import os
 import random
 import signal
+import time
 
 import numpy as np
 import pytest
 from deap import tools
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_worker
 
 from deap_gpso import DaskMap
 from deap_gpso.problems import SantaFeAnt, Sextic
@@ -55,6 +56,30 @@ def test_dask_maps_like_map(client):
     assert DaskMap(client)(abs, []) == []
     with pytest.raises(TypeError, match="Client"):
         DaskMap("127.0.0.1:8786")
+
+
+def test_many_batches_leave_the_random_generator_alone_after_the_call_too(client):
+    state = random.getstate()
+    for _ in range(3):
+        DaskMap(client, batch_size=1)(abs, range(40))
+        time.sleep(0.1)  # Dask now releases the batches
+    assert random.getstate() == state
+
+
+def test_an_adaptive_cluster_grows():
+    def slow(_):
+        time.sleep(0.05)
+        return get_worker().address
+
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **local) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        mapper = DaskMap(client)
+        mapper(slow, range(2))
+        cluster.adapt(minimum=1, maximum=4, interval="50ms", target_duration="200ms")
+        assert len(set(mapper(slow, range(120)))) == 4
 
 
 def test_an_error_on_a_worker_names_its_tree(client):
