@@ -11,6 +11,11 @@ from deap_gpso.extras import needs_extra
 with needs_extra("deap_gpso.experiments"):
     import pandas as pd
 
+_COLUMNS = (
+    *("problem", "method", "median", "quartiles", "worst", "outliers", "A12", "p", "solved"),
+    *("evaluations", "runs", "NaN", "failed"),
+)
+_OUTLYING = 10  # median deviations
 _LATEX_SYMBOLS = {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 
 
@@ -25,10 +30,11 @@ def table(
 ) -> Any:
     """Return a table with a row for each problem and method.
 
-    It gives the median with the quartiles, and sets each method beside the reference. `A12` is the
-    chance that a run of the method beats a run of the reference (Vargha and Delaney). `p` is the
-    adjusted one of `compare`, marked `+` where the method is significantly better and `-` where it
-    is worse. A figure that is NaN counts as the worst. Columns that would be empty are left out.
+    It gives the median, the quartiles and the worst run. `outliers` counts the runs that are worse
+    than the median by over ten times their median deviation. `A12` is the chance that a run of the
+    method beats a run of the reference (Vargha and Delaney). `p` is the adjusted one of `compare`,
+    marked `+` where the method is significantly better and `-` where it is worse. A figure that is
+    NaN counts as the worst. Columns that would be empty are left out.
 
     Args:
         results: From `run_study` or `load_results`.
@@ -55,8 +61,7 @@ def table(
     for problem, runs in finished(results).groupby("problem", sort=False):
         sign, scores = merits(runs, column, maximize)
         for method, values in scores.items():
-            low, median, high = _quartiles(sign * values.to_numpy())
-            spreads[problem, method] = {"median": median, "quartiles": f"{low} to {high}"}
+            spreads[problem, method] = _spread(values.to_numpy(), sign)
 
     rows = []
     results = pd.concat(runs for _, runs in results.groupby("problem", sort=False))
@@ -69,33 +74,28 @@ def table(
         if not np.isnan(row.success):
             cells["solved"] = f"{row.success * row.runs:.0f}"
         rows.append(cells | {"NaN": str(row.missing or ""), "failed": str(row.failed or "")})
-    order = [
-        "problem",
-        "method",
-        "median",
-        "quartiles",
-        "A12",
-        "p",
-        "solved",
-        "evaluations",
-        "runs",
-        "NaN",
-        "failed",
-    ]
-    frame = pd.DataFrame(rows, columns=order, dtype=object).fillna("")
+    frame = pd.DataFrame(rows, columns=_COLUMNS, dtype=object).fillna("")
     frame = frame.loc[:, (frame != "").any()]
     is_front = column == "fitness" and "front" in results and results["front"].notna().all()
     frame = frame.rename(columns={"median": f"median {'hypervolume' if is_front else column}"})
     return frame if format is None else (_markdown if format == "markdown" else _latex)(frame)
 
 
-def _quartiles(values: Any) -> list[str]:
+def _spread(merit: Any, sign: int) -> dict[str, str]:
+    """Describe figures that were multiplied by `sign`, so that larger is better."""
+    values, shares = sign * merit, [0.25, 0.5, 0.75]
     with np.errstate(invalid="ignore"):
-        low, high = (np.quantile(values, [0.25, 0.5, 0.75], method=m) for m in ("lower", "higher"))
-        between = np.quantile(values, [0.25, 0.5, 0.75])
-    # Interpolating next to an infinity gives NaN.
-    found = np.where(np.isfinite(between), between, np.where(np.isfinite(high), low, high))
-    return [f"{value + 0.0:.4g}" for value in found]
+        below, above, between = (
+            np.quantile(values, shares, method=method) for method in ("lower", "higher", "linear")
+        )
+        # Interpolating next to an infinity gives NaN.
+        found = np.where(np.isfinite(between), between, np.where(np.isfinite(above), below, above))
+        shortfalls = sign * found[1] - merit
+        deviation = np.median(abs(shortfalls))
+    outliers = np.count_nonzero(shortfalls > _OUTLYING * deviation) if deviation > 0 else 0
+    low, median, high, worst = (f"{value + 0.0:.4g}" for value in (*found, sign * merit.min()))
+    cells = {"median": median, "quartiles": f"{low} to {high}", "worst": worst}
+    return cells | {"outliers": str(outliers or "")}
 
 
 def _markdown(frame: pd.DataFrame) -> str:

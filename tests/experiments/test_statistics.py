@@ -59,10 +59,23 @@ def test_curves_hold_the_best_so_far():
 def test_the_table_worked_by_hand():
     results = made_up(False, a=[11, 12, 13, 14, 15], b=[1, 2, 3, 4, 5], c=[12.5] * 5)
     cells = experiments.table(results.assign(solved=None), format=None)
-    assert list(cells)[2:] == ["median fitness", "quartiles", "A12", "p", "evaluations", "runs"]
+    assert list(cells)[2:] == [
+        *("median fitness", "quartiles", "worst", "A12", "p", "evaluations", "runs")
+    ]
     # Of the 252 ways to split ten ranks, two are as extreme; the adjustment doubles that.
-    assert cells.iloc[1].tolist() == ["p", "b", "3", "2 to 4", "1.00", "0.016 +", "8", "5"]
+    assert cells.iloc[1].tolist() == ["p", "b", "3", "2 to 4", "5", "1.00", "0.016 +", "8", "5"]
     assert cells["A12"].tolist() == ["", "1.00", "0.60"]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_table_shows_wild_runs_that_the_median_hides(sign):
+    tame, wild = [0.2 + step / 100 for step in range(15)], [12, 15, 40, 90, 700, 3e4]
+    runs = {"tame": tame, "wild": tame[:9] + wild}
+    results = made_up(sign < 0, **{name: [sign * x for x in one] for name, one in runs.items()})
+    cells = experiments.table(results, format=None)
+    assert cells["median fitness"].astype(float).tolist() == [sign * 0.27] * 2
+    assert cells["worst"].astype(float).tolist() == [sign * 0.34, sign * 3e4]
+    assert cells["outliers"].tolist() == ["", "6"]
 
 
 @pytest.mark.parametrize(
