@@ -40,6 +40,7 @@ from deap_gpso.trees.references import tree_size
 from deap_gpso.trees.region import common_region, hyperschema
 from deap_gpso.trees.text import parse_tree, tree_text
 
+__version__ = "0.3.0"
 __all__ = [
     "DaskMap",
     "Evaluator",

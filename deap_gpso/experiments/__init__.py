@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from deap_gpso.experiments.meter import RunOver
+from deap_gpso.counting import RunOver
 from deap_gpso.experiments.methods import GPSO, Crowding, MutationSearch, RandomSearch, SimpleGP
 from deap_gpso.experiments.rivals import NSGA2, ElitistGP, LexicaseGP
 from deap_gpso.experiments.semantic_methods import SemanticGP

@@ -2,34 +2,38 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from deap_gpso.experiments.criterion import Criterion, Values
 from deap_gpso.experiments.meter import Meter, Milestone, plain_values
+from deap_gpso.noise import REPEATS, Sample, same_values
 from deap_gpso.problems.base import Problem
-from deap_gpso.trees.geometry import Individual, trees_of
+from deap_gpso.trees.geometry import Individual
+from deap_gpso.trees.references import tree_size
 from deap_gpso.trees.text import parse_tree, tree_text
 
 Row: TypeAlias = dict[str, Any]
+_T = TypeVar("_T")
 
-REPEATS = 30  # fresh scores of a noisy answer
+NOISY_SCORES = 30  # of a noisy answer
 _CURVE_POINTS, _CURVE_REPEATS = 20, 5
 _NOISE_CHECKS = 4  # trees from all over a run, since a fitness may change slowly
 COLUMNS = (
     *("format", "problem", "method", "seed", "budget", "error", "fitness", "fitness_sd", "noisy"),
     *("maximize", "solved", "size", "evaluations", "seconds", "best", "curve", "measure_curves"),
     *("front", "front_trees", "front_curve", "weights", "reference"),
-    *("directions", "checks", "signature", "settings"),
+    *("directions", "fitness_failures", "checks", "signature", "settings"),
+    *("run_trace", "deap_gpso_version"),
 )
 
 
-class Scorer:
+class Assessor:
     """Gives fresh scores that no budget counts."""
 
-    def __init__(self, problem: Problem, criterion: Criterion) -> None:
-        self.problem, self.criterion = problem, criterion
+    def __init__(self, problem: Problem, criterion: Criterion | None = None) -> None:
+        self.problem, self.criterion = problem, criterion or Criterion(problem)
         self.directions = _own_names(problem.directions)
 
     def scores(self, individual: Individual, count: int) -> list[tuple[float, ...]]:
@@ -39,12 +43,11 @@ class Scorer:
 
     def mean(self, individual: Individual, count: int) -> list[float]:
         """Return the mean of `count` evaluations."""
-        return list(np.mean(self.scores(individual, count), axis=0).tolist())
+        return list(Sample(self.scores(individual, count)).mean.tolist())
 
-    def repeats(self, individual: Individual, rank: Values) -> bool:
-        """Tell whether a fresh score has this rank, but for rounding."""
-        fresh = self.criterion.rank(self.scores(individual, 1)[0])
-        return len(fresh) == len(rank) and np.allclose(fresh, rank, rtol=1e-7, atol=1e-13)
+    def rank(self, individual: Individual) -> tuple[float, ...]:
+        """Return the rank of one evaluation."""
+        return self.criterion.rank(self.scores(individual, 1)[0])
 
     def parse(self, text: str) -> Individual | None:
         """Return the individual that `tree_text` printed, or None if a constant is unreadable."""
@@ -64,55 +67,59 @@ class Scorer:
 
     def figures(self, individual: Individual, noisy: bool) -> Row:
         """Return the columns that describe an answer's fitness."""
-        scores = [
-            self.criterion.fitness(values)
-            for values in self.scores(individual, REPEATS if noisy else 1)
-        ]
-        fitness, optimum = float(np.mean(scores)), self.problem.optimum
-        with np.errstate(invalid="ignore"):
-            spread = float(np.std(scores, ddof=1)) if noisy else 0.0
-        solved = None if optimum is None else self.criterion.reaches(fitness, optimum)
-        return {"fitness": fitness, "fitness_sd": spread, "noisy": noisy, "solved": solved}
+        scores = self.scores(individual, NOISY_SCORES if noisy else 1)
+        sample = Sample([self.criterion.fitness(values)] for values in scores)
+        fitness, optimum = sample.mean.item(), self.problem.optimum
+        return {
+            "fitness": fitness,
+            "fitness_sd": sample.spread.item() if noisy else 0.0,
+            "fitness_failures": sample.failures,
+            "noisy": noisy,
+            "solved": None if optimum is None else self.criterion.reaches(fitness, optimum),
+        }
 
 
 def assess(answers: list[Individual], meter: Meter) -> Row:
     """Return the columns of a run that ended with these answers, the best first."""
     criterion, best = meter.criterion, answers[0]
-    scorer = Scorer(meter.problem, criterion)
-    rank = criterion.rank(scorer.scores(best, 1)[0])
-    earlier = [milestone.individual for milestone in _spread(meter.improvements, _NOISE_CHECKS)]
+    assessor = Assessor(meter.problem, criterion)
+    rank = assessor.rank(best)
+    earlier = [tree for _, tree in spread_out(meter.improvements, _NOISE_CHECKS)]
     claims = [(best, rank)] + [(tree, criterion.rank(tree.fitness.values)) for tree in earlier]
-    noisy = meter.noisy or not all(scorer.repeats(*claim) for claim in claims)
-    row = scorer.figures(best, noisy) | {
+    repeated = claims + claims[:1] * (REPEATS - len(claims))
+    noisy = meter.noisy or not all(same_values(assessor.rank(t), then) for t, then in repeated)
+    size = tree_size(best)  # with semantic crossover, more than pandas can hold as an integer
+    row = assessor.figures(best, noisy) | {
         "maximize": criterion.maximize,
-        "size": sum(map(len, trees_of(best))),
+        "size": size if size < 2**63 else float(min(size, 10**300)),
         "best": tree_text(best),
-        "checks": [] if noisy else _checks(scorer, claims[:3]),
+        "checks": [] if noisy else _checks(assessor, claims[:3]),
     }
     history = _history(meter, best, noisy)
     if criterion.kind == "pareto":
-        row |= _front(scorer, answers, meter.improvements, noisy)
+        row |= _front(assessor, answers, meter.improvements, noisy)
     elif noisy:
         row["curve"] = [
-            [spent, criterion.fitness(scorer.mean(tree, _CURVE_REPEATS))]
+            [spent, criterion.fitness(assessor.mean(tree, _CURVE_REPEATS))]
             for spent, tree in history[:-1]
         ] + [[meter.spent, row["fitness"]]]
     else:
         row["curve"] = list(map(list, meter.curve))
-    return _measure_columns(scorer, history) | row
+    return _measure_columns(assessor, history) | row
 
 
-def _spread(milestones: list[Milestone], most: int) -> list[Milestone]:
-    places = np.linspace(0, len(milestones) - 1, min(most, len(milestones)))
-    return [milestones[round(place)] for place in places]
+def spread_out(items: list[_T], most: int) -> list[_T]:
+    """Return evenly spaced items, the first and the last among them."""
+    return [items[round(at)] for at in np.linspace(0, len(items) - 1, min(most, len(items)))]
 
 
-def _checks(scorer: Scorer, claims: Sequence[tuple[Individual, Values]]) -> list[list[Any]]:
+def _checks(assessor: Assessor, claims: Sequence[tuple[Individual, Values]]) -> list[list[Any]]:
     """Return trees as text, each with the rank that resuming expects. None is the answer's text."""
     checks = []
     for index, (individual, rank) in enumerate(claims):
         text = tree_text(individual)
-        if (parsed := scorer.parse(text)) is not None and scorer.repeats(parsed, rank):
+        parsed = assessor.parse(text)
+        if parsed is not None and same_values(assessor.rank(parsed), rank):
             checks.append([text if index else None, list(rank)])
     return checks
 
@@ -136,22 +143,24 @@ def _history(meter: Meter, best: Individual, noisy: bool) -> list[Milestone]:
     return [*history, Milestone(meter.spent, best)]
 
 
-def _measure_columns(scorer: Scorer, history: list[Milestone]) -> Row:
+def _measure_columns(assessor: Assessor, history: list[Milestone]) -> Row:
     curves: dict[str, list[list[float]]] = {}
     for spent, individual in history:
-        last = scorer.measures(individual)
+        last = assessor.measures(individual)
         for name, value in last.items():
             curves.setdefault(name, []).append([spent, value])
-    return last | {"measure_curves": curves, "directions": scorer.directions}
+    return last | {"measure_curves": curves, "directions": assessor.directions}
 
 
 def _own_names(measures: Mapping[str, Any]) -> Row:
     return {f"measure_{k}" if k in COLUMNS else k: value for k, value in measures.items()}
 
 
-def _front(scorer: Scorer, answers: list[Individual], joined: list[Milestone], noisy: bool) -> Row:
-    criterion, reference = scorer.criterion, scorer.problem.reference
-    values = [scorer.mean(tree, REPEATS if noisy else 1) for tree in answers]
+def _front(
+    assessor: Assessor, answers: list[Individual], joined: list[Milestone], noisy: bool
+) -> Row:
+    criterion, reference = assessor.criterion, assessor.problem.reference
+    values = [assessor.mean(tree, NOISY_SCORES if noisy else 1) for tree in answers]
     front = criterion.front(values)
     return {
         "solved": None,
@@ -160,7 +169,7 @@ def _front(scorer: Scorer, answers: list[Individual], joined: list[Milestone], n
         "front": [values[index] for index in front],
         "front_trees": [tree_text(answers[index]) for index in front],
         "front_curve": [
-            [spent, *(scorer.mean(tree, 1) if noisy else tree.fitness.values)]
+            [spent, *(assessor.mean(tree, 1) if noisy else tree.fitness.values)]
             for spent, tree in joined
         ],
     }

@@ -19,7 +19,7 @@ Values: TypeAlias = tuple[float, ...] | list[float]
 
 
 class Criterion:
-    """Reads a problem's weights as the swarm's "auto" guidance does, for every method alike.
+    """Reads a problem's weights as the swarm does, for every method alike.
 
     Attributes:
         kind: "ranked", "cases" or "pareto".
@@ -32,7 +32,7 @@ class Criterion:
         with random_state_kept():
             self._template = toolbox.individual()
         self.weights = tuple(self._template.fitness.weights)
-        self.kind = choose_guidance("auto", toolbox, self._template, None)[0]
+        self.kind = choose_guidance(problem.guidance, toolbox, self._template, None)[0]
         if problem.reference is not None:
             self.kind = "pareto"
             if len(problem.reference) != len(self.weights):

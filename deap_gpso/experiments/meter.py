@@ -1,6 +1,6 @@
 """An evaluator that holds every method to the same budget."""
 
-import math
+import zlib
 from collections.abc import Callable
 from copy import copy
 from operator import ge
@@ -8,19 +8,24 @@ from typing import Any, NamedTuple, NoReturn
 
 from deap import base
 
+from deap_gpso.counting import Allowance
 from deap_gpso.experiments.criterion import Criterion, Values
+from deap_gpso.noise import REPEATS, Sample
 from deap_gpso.problems.base import Problem
 from deap_gpso.randomness import random_state_kept
-from deap_gpso.trees.geometry import Individual
+from deap_gpso.trees.geometry import Individual, trees_of
 
-_CONFIRMATIONS = 5
+_FIRST_MARK = 16
+_TRACED_START, _TRACED_STEP = 100, 10  # reading every later tree would slow a quick evaluate
 
 
-class RunOver(Exception):
-    """Raised by a method's `evaluate` when the budget is spent or the optimum reached.
+class Replayed(BaseException):
+    """Cuts a replay off. Unlike `RunOver`, no method catches it and saves half a run's result."""
 
-    A method may let it pass, or catch it to return an answer of its own.
-    """
+
+def next_mark(evaluations: int) -> int:
+    """Return the first evaluation from this one on at which a trace has an entry."""
+    return max(_FIRST_MARK, 1 << (evaluations - 1).bit_length())
 
 
 class Milestone(NamedTuple):
@@ -36,7 +41,7 @@ class Meter:
     Attributes:
         problem: The problem, whose own `evaluate` is not counted.
         budget: The evaluations allowed.
-        spent: The evaluations made.
+        allowance: The count. Its limit falls when the target is reached.
         best: The best tree so far, or None.
         criterion: What the problem's fitness values mean.
         improvements: Each tree that became the best, or with objectives joined the front.
@@ -45,25 +50,41 @@ class Meter:
         noisy: Whether a tree that reached the target failed to repeat its score.
     """
 
-    def __init__(self, problem: Problem, budget: int, target: float | None = None) -> None:
-        self.budget, self.spent = budget, 0
+    def __init__(
+        self, problem: Problem, budget: int, target: float | None = None, replay: int | None = None
+    ) -> None:
+        self.problem, self.budget, self.allowance = problem, budget, Allowance(budget)
         self.best: Individual | None = None
         self.criterion = Criterion(problem)
         self.improvements: list[Milestone] = []
         self.recommendations: list[Milestone] = []
         self.front: list[Individual] = []
         self.noisy = False
-        self.problem, self._limit = problem, budget
+        self._replay, self._checksum, self._marks = replay, 0, dict[int, int]()
         self._target = None if self.criterion.kind == "pareto" else target
         self._record: tuple[float, ...] = ()
 
     def __call__(self, individual: Individual) -> Any:
         """Score a tree."""
-        if self.spent >= self._limit:
-            raise RunOver
+        self._spend(individual)
         values = self.problem.evaluate(individual)
-        self._count(individual, plain_values(values, len(self.criterion.weights)))
+        self._note(individual, plain_values(values, len(self.criterion.weights)))
         return values
+
+    @property
+    def spent(self) -> int:
+        """The evaluations made."""
+        return int(self.allowance.spent)
+
+    @spent.setter
+    def spent(self, evaluations: int) -> None:
+        self.allowance.spent = evaluations
+
+    @property
+    def trace(self) -> list[list[Any]]:
+        """A checksum of the trees scored so far, at each power of two and at the end."""
+        marks = self._marks | {self.spent: self._checksum}
+        return [[spent, f"{checksum:08x}"] for spent, checksum in marks.items()]
 
     @property
     def curve(self) -> list[tuple[int, float]]:
@@ -73,10 +94,9 @@ class Meter:
 
     def errors(self, individual: Individual) -> Any:
         """Return the problem's `errors` of a tree, at the cost of one evaluation."""
-        if self.spent >= self._limit:
-            raise RunOver
+        self._spend(individual)
         errors = self.problem.errors(individual)
-        self._count(individual, (self.problem.fitness_of(errors),))
+        self._note(individual, (self.problem.fitness_of(errors),))
         return errors
 
     def recommend(self, individual: Individual) -> None:
@@ -103,8 +123,19 @@ class Meter:
             "would go uncounted. Use the built-in map, and pass jobs= to run_study."
         )
 
-    def _count(self, individual: Individual, values: Values) -> None:
-        self.spent += 1
+    def _spend(self, individual: Individual) -> None:
+        if self.allowance.spent == self._replay and self.allowance.left:
+            raise Replayed
+        self.allowance.spend()
+        spent = self.spent
+        if spent <= _TRACED_START or not spent % _TRACED_STEP:
+            nodes = (node for tree in trees_of(individual) for node in tree)
+            text = " ".join([str(getattr(node, "value", node.name)) for node in nodes])
+            self._checksum = zlib.crc32(text.encode(), self._checksum)
+        if spent >= _FIRST_MARK and not spent & (spent - 1):
+            self._marks[spent] = self._checksum
+
+    def _note(self, individual: Individual, values: Values) -> None:
         criterion = self.criterion
         rank = criterion.rank(values)
         on_front = criterion.kind == "pareto" and rank and self._make_room_on_front(rank)
@@ -128,12 +159,13 @@ class Meter:
         return True
 
     def _stop_unless_lucky(self, individual: Individual, fitness: float) -> None:
+        criterion, sample = self.criterion, Sample([[fitness]])
         with random_state_kept():
-            again = [self.problem.evaluate(individual) for _ in range(_CONFIRMATIONS)]
-        criterion = self.criterion
-        scores = [criterion.fitness(plain_values(one, len(criterion.weights))) for one in again]
-        if all(math.isclose(score, fitness, abs_tol=1e-13) for score in scores):
-            self._limit = self.spent
+            for _ in range(REPEATS):
+                values = plain_values(self.problem.evaluate(individual), len(criterion.weights))
+                sample.add([criterion.fitness(values)])
+        if not sample.noisy:
+            self.allowance.limit = self.spent
         else:
             self._target, self.noisy = None, True
 

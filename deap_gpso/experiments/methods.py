@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
+from inspect import signature
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,6 +22,7 @@ from deap_gpso.algorithms.baselines import (
 )
 from deap_gpso.algorithms.gpso import eaGPSO
 from deap_gpso.checks import check_chance
+from deap_gpso.deap_internals import is_tree
 from deap_gpso.experiments.meter import Meter
 from deap_gpso.operators.crossover import UNWEIGHTED_CROSSOVERS, WEIGHTED_CROSSOVERS, named
 from deap_gpso.operators.substitution import (
@@ -95,8 +97,8 @@ class GPSO:
         if self.follows_errors(evaluate):
             toolbox = evaluate.problem.with_cases(toolbox)
             toolbox.evaluate, options["guidance"] = evaluate.errors, problem.case_guidance()
-        elif self.cases or (evaluate.criterion.kind == "pareto" and "key" not in self.options):
-            options["guidance"] = "cases" if self.cases else "pareto"
+        elif self.cases or (len(evaluate.criterion.weights) > 1 and "key" not in self.options):
+            options["guidance"] = "cases" if self.cases else evaluate.criterion.kind
         if self.crossover or not takes_weight(toolbox.mate):
             replace_crossover(toolbox, named(WEIGHTED_CROSSOVERS, self.crossover or "subtree"))
         if self.paper:
@@ -198,7 +200,9 @@ def _on_target(meter: Meter, target: Any, callback: Any, *generation: Any) -> bo
 def gp_toolbox(problem: Problem, evaluate: Meter, paper: bool = False) -> base.Toolbox:
     """Return the problem's toolbox, with a crossover for GP."""
     toolbox = _toolbox(problem, evaluate, paper)
-    if takes_weight(toolbox.mate) or undecorated(toolbox.mate) is gp.cxOnePoint:
+    # A decorator without `functools.wraps` hides its crossover. That stays, or its limit would go.
+    mate = undecorated(toolbox.mate)
+    if mate is gp.cxOnePoint or "weight" in signature(mate).parameters:
         replace_crossover(toolbox, swap_subtrees)
     _fit_to_lists(toolbox)
     return toolbox
@@ -208,7 +212,7 @@ def _fit_to_lists(toolbox: base.Toolbox) -> None:
     """Let operators of single trees serve lists of trees, as a swarm does."""
     with random_state_kept():
         sample = toolbox.individual()
-        if isinstance(sample, gp.PrimitiveTree):
+        if is_tree(sample):
             return
         check_one_set(toolbox.mutate, toolbox.population(n=20))
     mate, mutate = toolbox.mate, toolbox.mutate

@@ -1,147 +1,255 @@
-"""Whether stored runs belong to the study at hand: by their settings and by fresh scores."""
+"""Whether stored runs belong to the study at hand: by fresh scores, and by replaying them."""
 
 import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
 from itertools import chain
 from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_gpso.experiments import format1
-from deap_gpso.experiments.assessment import REPEATS, Row, Scorer
-from deap_gpso.experiments.criterion import Criterion
-from deap_gpso.experiments.methods import GPSO, Method
-from deap_gpso.experiments.run import ProblemSource, seeded_problem, try_out
+from deap_gpso import __version__
+from deap_gpso.experiments.assessment import NOISY_SCORES, Assessor, Row, spread_out
+from deap_gpso.experiments.meter import next_mark
+from deap_gpso.experiments.results import cell_of
+from deap_gpso.experiments.run import PlannedRun, seeded_problem, try_out
+from deap_gpso.experiments.settings import (
+    differences,
+    method_settings,
+    operator_settings,
+    problem_settings,
+)
+from deap_gpso.noise import REPEATS, Sample
+from deap_gpso.parallel.processes import in_new_process
+from deap_gpso.stored.studies import upgrade_row
 
-_CHECKED_RUNS = 4  # of each problem
+_RESCORED_RUNS = 4  # of each problem
 _STANDARD_ERRORS = 6  # between two means of noisy scores, before they count as different
 _PATIENCE = 1_000  # evaluations in which a fitness may show that it rotates
+# A replay lasts for the longest of these: evaluations, seconds, and a share of the stored runs.
+_LEAST_EVALUATIONS, _LEAST_SECONDS, _SHARE = 1_000, 2, 0.05
+
+_is_close = partial(np.allclose, rtol=1e-6, atol=1e-12, equal_nan=True)  # as on another machine
 
 
 class OtherSettings(ValueError):
-    """A stored run was not made as the study would now make it."""
+    """A stored run would not be made the same way now."""
+
+    def __init__(self, row: Row, reason: str) -> None:
+        runs = f"runs of {row['method']!r} on {row['problem']!r}"
+        super().__init__(f"{runs} that were made with other settings ({reason})")
+
+
+class _Stored(NamedTuple):
+    """A stored run, how it would be made now, and what differs in its method and operators."""
+
+    row: Row
+    run: PlannedRun
+    changes: list[str]
 
 
 def check_stored(
     rows: list[Row],
-    source: ProblemSource,
-    methods: Mapping[str, Method],
-    budget: int,
-    settings: Callable[[str, int], Row],
+    plan: Callable[[str, str, int], PlannedRun],
+    execute: Callable[[list[PlannedRun]], Generator[Row, None, None]],
+    replay: int | None,
 ) -> list[Row]:
-    """Return the finished runs of one problem, or raise `OtherSettings` with what has changed.
+    """Return the finished runs with any new measures, or raise `OtherSettings`.
 
     Args:
         rows: The stored runs.
-        source: The problem.
-        methods: The methods by name.
-        budget: The evaluations of a run.
-        settings: Gives today's settings for a method's name and a seed.
+        plan: Gives the study's run for a problem, a method and a seed.
+        execute: Makes runs wherever the study does.
+        replay: The evaluations to replay of each method on each problem, or None to choose.
     """
-
-    def scorer(row: Row) -> Scorer:
-        problem = try_out(seeded_problem(source, row["seed"]))
-        return Scorer(problem, Criterion(problem))
-
+    by_problem, by_seed = defaultdict[str, list[_Stored]](list), defaultdict(list)
     for row in rows:
-        if row["format"] == 1:
-            problem = seeded_problem(source, row["seed"])
-            if row["signature"] != format1.run_signature(problem, methods[row["method"]], budget):
-                raise _refusal(row, f"their budget was {row['budget']:,} evaluations")
-            continue
-        for name, now in settings(row["method"], row["seed"]).items():
-            if (then := row["settings"].get(name, now)) != now:
-                is_digest = any(str(value).startswith("#") for value in (then, now))
-                change = "has changed" if is_digest else f"was {then} and is {now} now"
-                raise _refusal(row, f"{name} {change}")
+        by_seed[row["problem"], row["seed"]].append(row)
+    for same in by_seed.values():
+        by_problem[same[0]["problem"]] += _check_settings(same, plan)
+    unknown: dict[Any, Row] = {}
+    for stored in by_problem.values():
+        unknown |= _check_scores(stored)
+    _check_replays(list(chain(*by_problem.values())), execute, replay)
+    return [row | unknown.get(cell_of(row), {}) for row in rows]
 
-    noisy = any(row.get("noisy") for row in rows)
-    places = np.unique(np.linspace(0, len(rows) - 1, _CHECKED_RUNS).round().astype(int))
-    names: set[str] = set()
-    for row in (rows[place] for place in places):
-        checker = scorer(row)
+
+def _check_settings(rows: list[Row], plan: Callable[..., PlannedRun]) -> Iterator[_Stored]:
+    """Refuse runs of one seed whose problem declares other settings now."""
+    first = plan(*cell_of(rows[0]))
+    problem = seeded_problem(first.problem, first.labels["seed"])
+    shared, operators = (
+        problem_settings(problem, first.labels["budget"]),
+        operator_settings(problem),
+    )
+    for row in rows:
+        run = plan(*cell_of(row))
+        row = upgrade_row(row, problem, run.method)
+        if changes := differences(row["settings"], shared):
+            raise OtherSettings(row, changes[0])
+        now = method_settings(run.method) | operators
+        yield _Stored(row, run, differences(row["settings"], now))
+
+
+def _check_scores(stored: list[_Stored]) -> dict[Any, Row]:
+    """Refuse a problem that scores or measures otherwise now. Return the columns that runs lack."""
+
+    def assessor(run: PlannedRun) -> Assessor:
+        return Assessor(try_out(seeded_problem(run.problem, run.labels["seed"])))
+
+    noisy, measures = any(row.get("noisy") for row, _, _ in stored), set[str]()
+    for row, run, _ in spread_out(stored, _RESCORED_RUNS):
+        now = assessor(run)
         if noisy:
-            _check_mean(row, checker)
+            _check_mean(row, now)
         else:
-            noisy = _check_scores(row, checker)
-        names.update(_check_measures(row, checker))
-    _warn_of_old_defaults(rows, methods)
-    return [
-        row if row["format"] > 1 and names <= row.keys() else _completed(row, scorer(row), noisy)
-        for row in rows
-    ]
+            noisy = _check_trees(row, now)
+        measures.update(_check_measures(row, now))
+    return {
+        cell_of(row): _unknown_columns(row, assessor(run), noisy)
+        for row, run, _ in stored
+        if not {*measures, "noisy"} <= row.keys()
+    }
 
 
-def _check_scores(row: Row, scorer: Scorer) -> bool:
+def _check_trees(row: Row, assessor: Assessor) -> bool:
     """Refuse a run whose trees score otherwise now, or return whether their scores vary."""
-    criterion = scorer.criterion
-    checks = row["checks"] if "checks" in row else [(None, criterion.rank([row["fitness"]]))]
-    for text, rank in checks:
-        tree = scorer.parse(text or row["best"])
-        if tree is not None and not scorer.repeats(tree, rank):
-            fresh = {criterion.rank(values) for values in scorer.scores(tree, REPEATS)}
-            # Rare noise may have escaped a run, and format 1 did not look for any.
-            if tuple(rank) in fresh or (row["format"] == 1 and len(fresh) > 1):
+    for text, rank in row["checks"]:
+        if (tree := assessor.parse(text or row["best"])) is None:
+            continue
+        fresh = assessor.rank(tree)
+        if len(fresh) != len(rank) or not _is_close(fresh, rank):
+            sample = Sample(assessor.rank(tree) for _ in range(NOISY_SCORES))
+            # Rare noise may have escaped a run, and some runs did not look for any.
+            if sample.explains(rank) or (sample.noisy and "noisy" not in row):
                 return True
-            raise _refusal(row, "the fitness has changed: a stored tree now scores otherwise")
+            raise OtherSettings(row, "the fitness has changed: a stored tree now scores otherwise")
     return False
 
 
-def _check_mean(row: Row, scorer: Scorer) -> None:
+def _check_mean(row: Row, assessor: Assessor) -> None:
     """Refuse a run whose noisy answer now scores steadily around another mean."""
-    tree = scorer.parse(row["best"])
+
+    def differ(one: Row, other: Row) -> bool:
+        error = math.hypot(one["fitness_sd"], other["fitness_sd"]) / math.sqrt(NOISY_SCORES)
+        return bool(abs(one["fitness"] - other["fitness"]) > _STANDARD_ERRORS * error)
+
+    tree = assessor.parse(row["best"])
     if tree is None or not row.get("fitness_sd", 0) > 0:
         return
-    stored = {"fitness": row["fitness"], "fitness_sd": row["fitness_sd"]}
-    first = scorer.figures(tree, noisy=True)
-    later = (scorer.figures(tree, True) for _ in range(min(_PATIENCE, row["budget"]) // REPEATS))
-    if all(_differ(stored, now) and not _differ(first, now) for now in chain([first], later)):
+    first, rounds = assessor.figures(tree, True), min(_PATIENCE, row["budget"]) // NOISY_SCORES
+    later = (assessor.figures(tree, True) for _ in range(rounds))
+    if all(differ(row, now) and not differ(first, now) for now in chain([first], later)):
         change = f"scored about {row['fitness']:.4g}, and now {first['fitness']:.4g}"
-        raise _refusal(row, f"the fitness has changed: a stored answer {change}")
+        raise OtherSettings(row, f"the fitness has changed: a stored answer {change}")
 
 
-def _check_measures(row: Row, scorer: Scorer) -> Row:
+def _check_measures(row: Row, assessor: Assessor) -> Row:
     """Refuse a run whose answer now steadily measures otherwise, or return its measures."""
-    if (tree := scorer.parse(row["best"])) is None:
-        return {}
-    measures = scorer.measures(tree)
+    tree = assessor.parse(row["best"])
+    measures = {} if tree is None else assessor.measures(tree)
     for name, now in measures.items():
-        then = row.get(name, now)
-        if isinstance(then, Real) and not np.isclose(now, float(then), 1e-6, 1e-12, equal_nan=True):
-            again = (scorer.measures(tree).get(name) for _ in range(REPEATS))
-            if all(value == now for value in again):
-                raise _refusal(row, f"the measure {name} was {then:.6g} and is {now:.6g} now")
+        if isinstance(then := row.get(name), Real) and not _is_close(now, float(then)):
+            again = [[assessor.measures(tree).get(name)] for _ in range(4 * REPEATS)]
+            if not Sample([[now], *again]).noisy:
+                raise OtherSettings(row, f"the measure {name} was {then:.6g} and is {now:.6g} now")
     return measures
 
 
-def _differ(one: Row, other: Row) -> bool:
-    error = math.hypot(one["fitness_sd"], other["fitness_sd"]) / math.sqrt(REPEATS)
-    return bool(abs(one["fitness"] - other["fitness"]) > _STANDARD_ERRORS * error)
+def _unknown_columns(row: Row, assessor: Assessor, noisy: bool) -> Row:
+    columns: Row = {"directions": assessor.directions}
+    if (tree := assessor.parse(row["best"])) is not None:
+        columns |= {k: value for k, value in assessor.measures(tree).items() if k not in row}
+        if noisy and "noisy" not in row:  # its fitness is the luckiest score
+            columns |= assessor.figures(tree, noisy)
+    return columns
 
 
-def _completed(row: Row, scorer: Scorer, noisy: bool) -> Row:
-    """Add the measures that a run lacks, and replace the luckiest score that format 1 kept."""
-    row = row | {"directions": scorer.directions}
-    if (tree := scorer.parse(row["best"])) is None:
-        return row
-    if noisy and row["format"] == 1:
-        row |= scorer.figures(tree, noisy=True)
-    return row | {k: value for k, value in scorer.measures(tree).items() if k not in row}
+def _check_replays(stored: list[_Stored], execute: Callable[..., Any], replay: int | None) -> None:
+    """Refuse a method whose replay differs, and warn of those for which that proves nothing."""
+    groups = defaultdict(list)
+    for one in stored:
+        groups[one.row["problem"], one.row["method"], one.row["deap_gpso_version"]].append(one)
+    chosen = {
+        cell_of(one.row): one for group in groups.values() for one in _to_replay(group, replay)
+    }
+    doubts = defaultdict(set)
+    with closing(execute([one.run for one in chosen.values()])) as replays:
+        for again in replays:
+            one = chosen[cell_of(again)]
+            if doubt := _doubt(one, again):
+                doubts[doubt].add(repr(one.row["method"]))
+    for doubt, methods in doubts.items():
+        warnings.warn(f"The stored runs of {', '.join(sorted(methods))} {doubt}", stacklevel=4)
 
 
-def _warn_of_old_defaults(rows: list[Row], methods: Mapping[str, Method]) -> None:
-    for name in dict.fromkeys(row["method"] for row in rows if row["format"] == 1):
-        if isinstance(method := methods[name], GPSO) and not method.paper:
-            warnings.warn(
-                f"Stored runs of {name!r} were made with the swarm's defaults of release 0.1.0, "
-                "and have format 1 in the results. Choose another file to make them anew.",
-                stacklevel=4,
-            )
+def _to_replay(group: list[_Stored], replay: int | None) -> list[_Stored]:
+    """Choose among the runs of one method on one problem."""
+    edited = [one for one in group if any(text.startswith("the method") for text in one.changes)]
+    if edited and replay == 0:
+        raise OtherSettings(edited[0].row, edited[0].changes[0])
+    if edited:  # an option may act late, or with some seeds only
+        return [one._replace(run=replace(one.run, replay=one.row["budget"])) for one in edited]
+    one = max(group, key=lambda one: one.row["evaluations"])  # others may have ended early
+    if replay is None:
+        quick = one.row["evaluations"] * _LEAST_SECONDS / max(one.row["seconds"], 1e-9)
+        share = _SHARE * sum(other.row["evaluations"] for other in group)
+        replay = int(max(_LEAST_EVALUATIONS, quick, share))
+    return [one._replace(run=replace(one.run, replay=next_mark(replay)))] if replay else []
 
 
-def _refusal(row: Row, reason: str) -> OtherSettings:
-    return OtherSettings(
-        f"runs of {row['method']!r} on {row['problem']!r} that were made with other settings "
-        f"({reason})"
+def _doubt(stored: _Stored, again: Row) -> str | None:
+    """Judge a replay: return what to warn of, or raise if it shows that the method has changed."""
+    row, run, changes = stored
+    if (place := _departure(row, again, run.replay or 0)) is None:
+        return None
+    if changes:
+        raise OtherSettings(row, changes[0])
+    if row["deap_gpso_version"] != __version__:
+        return (
+            "were made by another release of deap_gpso, and would come out differently now. They "
+            "are kept. Choose another file to make them anew."
+        )
+    if not _repeats(replace(run, replay=min(run.replay or 0, next_mark(4 * place))), again):
+        return (
+            "are unchecked: they cannot be replayed, since more than the seed decides their "
+            "course, such as a random generator of their own or the clock."
+        )
+    if again["error"]:
+        raise OtherSettings(row, f"the method now fails: {again['error'].splitlines()[-1]}")
+    raise OtherSettings(
+        row,
+        f"a replay of seed {row['seed']} differs within {place:,} evaluations, so the method, an "
+        "operator, the fitness or a package that they call has changed",
     )
+
+
+def _departure(row: Row, again: Row, length: int) -> int | None:
+    """Return the evaluation by which a replay of some length has left a run, if it has."""
+    if again["error"] or row["error"]:
+        return None if again["error"] and row["error"] else 1
+    marks = set(map(tuple, again["run_trace"]))
+    left = [at for at, mark in row["run_trace"] if at <= length and (at, mark) not in marks]
+    if None not in (again["best"], row["best"]) and again["best"] != row["best"]:
+        left.append(length)
+    return min(left, default=None)
+
+
+def _repeats(run: PlannedRun, first: Row) -> bool:
+    """Tell whether further replays agree with the first, here and in fresh processes.
+
+    The order of a set, on which `gp.cxOnePoint` draws in typed trees, differs only between those.
+    """
+
+    def replays() -> Iterator[Row]:
+        yield run()
+        with suppress(Exception):  # not every method can be sent to another process
+            apart = (in_new_process(run.portable()) for _ in range(2))
+            yield from (again for again in apart if not again["error"])
+
+    return all(_departure(first, again, run.replay or 0) is None for again in replays())

@@ -19,17 +19,17 @@ import numpy as np
 from deap import algorithms, base, tools
 
 from deap_gpso.checks import check_chance, check_count
-from deap_gpso.experiments.meter import Meter, RunOver, plain_values
+from deap_gpso.counting import RunOver
+from deap_gpso.experiments.meter import Meter, plain_values
 from deap_gpso.experiments.methods import POPULATION, ROOMY_HEIGHT, gp_toolbox
+from deap_gpso.noise import Sample, same_values
 from deap_gpso.problems.base import Problem
-from deap_gpso.randomness import python_generator
-from deap_gpso.swarm.limits import Limits
-from deap_gpso.swarm.move import Move
 from deap_gpso.trees.geometry import Individual, replace_nodes, trees_of
 from deap_gpso.trees.identity import fingerprint
-from deap_gpso.trees.layout import genome_of
+from deap_gpso.trees.layout import Genome, genome_of
 
 _HEIGHT, _SIZE = 17, 255
+_MUTATIONS = 10  # of a tree that was seen before, so that a small search space cannot hang a run
 _TRUSTED = 3  # scores that a noisy tree needs before it is preferred
 _FINALISTS, _RACE_SHARE = 10, 0.05
 
@@ -100,18 +100,18 @@ class ElitistGP:
     def _forget_if_changed(self, candidates: list["_Candidate"]) -> bool:
         changed = bool(self.callback and self.callback())
         for candidate in candidates if changed else ():
-            candidate.scores.clear()
+            candidate.sample = Sample()
         return changed
 
     def _race(self, finalists: list["_Candidate"], evaluate: Meter) -> Individual:
         for finalist in finalists:
-            finalist.scores.clear()  # they chose the finalists, and so flatter them
+            finalist.sample = Sample()  # they chose the finalists, and so flatter them
         for rounds_left in range((len(finalists) - 1).bit_length() or 1, 0, -1):
             for finalist in islice(
                 cycle(finalists), (evaluate.budget - evaluate.spent) // rounds_left
             ):
                 finalist.score()
-            finalists.sort(key=lambda one: (bool(one.scores), one.fitness), reverse=True)
+            finalists.sort(key=lambda one: (bool(one.sample), one.fitness), reverse=True)
             del finalists[math.ceil(len(finalists) / 2) :]
             if rounds_left > 1:
                 self._forget_if_changed(finalists)
@@ -226,12 +226,8 @@ class _Variation:
         heights = [tree.height for genome in genomes for tree in genome]
         largest = max(len(tree.nodes) for genome in genomes for tree in genome)
         self._bounds = min(1, *heights), max(_HEIGHT, *heights), max(_SIZE, 2 * largest)
-        self._move, self._meter = (
-            Move(toolbox, [], Limits(*self._bounds), python_generator()),
-            meter,
-        )
-        for genome in genomes:
-            self._move.seen.add(fingerprint(genome))
+        self._seen = set(map(fingerprint, genomes))
+        self._meter, self._mutate, self._limits = meter, toolbox.mutate, self._bounds
         self._cxpb, self._unique = cxpb, unique
         self._toolbox = copy(toolbox)
         self._toolbox.mate = self._limited(toolbox.mate)
@@ -242,22 +238,35 @@ class _Variation:
         for tree in () if self._meter.best is None else genome_of(self._meter.best):
             height = max(height, min(tree.height + 1, ROOMY_HEIGHT))
             size = max(size, len(tree.nodes) + _SIZE // 8)
-        self._move.limits = Limits(least, height, size)
+        self._limits = least, height, size
         cxpb = self._cxpb if len(parents) > 1 else 0
         return list(algorithms.varOr(parents, self._toolbox, count, cxpb, 1 - cxpb))
 
     def _limited(self, operator: Callable[..., Any]) -> Callable[..., Any]:
-        def vary(individual: Individual, *others: Individual) -> tuple[Individual, ...]:
-            before = [list(tree) for tree in trees_of(individual)]
-            child, *rest = operator(individual, *others)
-            genome = genome_of(child)
-            if not self._move.limits.allow(genome):
-                for tree, nodes in zip(trees_of(child), before, strict=True):
-                    replace_nodes(tree, nodes)
-                genome = genome_of(child)
-            return self._move.make_new(child, genome)[0] if self._unique else child, *rest
+        def vary(*parents: Individual) -> list[Individual]:
+            children, genome = self._within_limits(operator, *parents)
+            if self._unique:
+                tries = _MUTATIONS
+                while (key := fingerprint(genome)) in self._seen and tries:
+                    children[:1], genome = self._within_limits(self._mutate, children[0])
+                    tries -= 1
+                self._seen.add(key)
+            return children
 
         return vary
+
+    def _within_limits(
+        self, operator: Callable[..., Any], *parents: Individual
+    ) -> tuple[list[Individual], Genome]:
+        """Apply an operator, and undo it if the first child, which `varOr` keeps, is too large."""
+        before = [list(tree) for tree in trees_of(parents[0])]
+        children = list(operator(*parents))
+        genome, (least, height, size) = genome_of(children[0]), self._limits
+        if all(least <= tree.height <= height and len(tree.nodes) <= size for tree in genome):
+            return children, genome
+        for tree, nodes in zip(trees_of(children[0]), before, strict=True):
+            replace_nodes(tree, nodes)
+        return children, genome_of(children[0])
 
 
 @dataclass(eq=False)
@@ -266,26 +275,24 @@ class _Candidate:
 
     individual: Individual
     evaluate: Meter
-    scores: list[tuple[float, ...]] = field(default_factory=list)
+    sample: Sample = field(default_factory=Sample)
 
     def __post_init__(self) -> None:
         self.score()
 
     def score(self) -> bool:
         """Score the tree once more, and tell whether that differs from its first score."""
-        criterion = self.evaluate.criterion
+        criterion, sample = self.evaluate.criterion, self.sample
         values = plain_values(self.evaluate(self.individual), len(criterion.weights))
-        self.scores.append(values)
-        self.mean = values
-        if len(set(self.scores)) > 1:
-            self.mean = tuple(np.mean(self.scores, axis=0).tolist())
+        sample.add(values)
+        self.mean = tuple(sample.mean.tolist()) if sample.noisy else values
         self.fitness = criterion.rank(self.mean)
-        return criterion.rank(values) != criterion.rank(self.scores[0])
+        return not same_values(values, sample.scores[0])
 
 
 def _most_trusted(candidates: list[_Candidate]) -> list[_Candidate]:
     return sorted(
-        candidates, key=lambda one: (len(one.scores) >= _TRUSTED, one.fitness), reverse=True
+        candidates, key=lambda one: (len(one.sample) >= _TRUSTED, one.fitness), reverse=True
     )
 
 

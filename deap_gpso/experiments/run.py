@@ -1,23 +1,29 @@
-"""One run of one method on one problem, and the row of results that it leaves."""
+"""One run of one method on one problem, the row of results that it leaves, and its replay."""
 
+import pickle
 import time
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
-from deap import base, gp
+from deap import base
 
+from deap_gpso import __version__
+from deap_gpso.counting import RunOver
+from deap_gpso.deap_internals import is_tree
 from deap_gpso.experiments.assessment import COLUMNS, Row, assess
-from deap_gpso.experiments.meter import Meter, RunOver
+from deap_gpso.experiments.meter import Meter, Replayed
 from deap_gpso.experiments.methods import Method
-from deap_gpso.experiments.settings import resolve_settings, signature
+from deap_gpso.experiments.settings import method_settings, operator_settings, problem_settings
 from deap_gpso.problems.base import Problem
 from deap_gpso.problems.from_toolbox import ToolboxProblem
 from deap_gpso.randomness import random_state_kept, seed_generators
 from deap_gpso.trees.geometry import Individual
+from deap_gpso.trees.text import tree_text
 
 ProblemSource: TypeAlias = Problem | base.Toolbox | Callable[[], Problem | base.Toolbox]
 
@@ -56,7 +62,7 @@ def run_method(method: Method, meter: Meter) -> list[Individual]:
     with suppress(RunOver):
         returned = method(meter.counted_problem(), meter)
     criterion = meter.criterion
-    if hasattr(returned, "fitness") or isinstance(returned, gp.PrimitiveTree):
+    if hasattr(returned, "fitness") or is_tree(returned):
         return [criterion.individual(returned)]
     trees = meter.front or ([] if meter.best is None else [meter.best])
     if isinstance(returned, list):
@@ -69,31 +75,40 @@ def run_method(method: Method, meter: Meter) -> list[Individual]:
 
 
 @dataclass(frozen=True)
-class Run:
-    """A run still to make.
+class PlannedRun:
+    """A run to make, or to replay.
 
     Attributes:
-        labels: The columns that identify its row.
-        settings: What `resolve_settings` gave in the process of the study.
+        labels: The columns that identify its row, with the `seed` and the `budget`.
+        replay: For a replay, the evaluations after which it is cut off.
     """
 
     labels: Row
-    settings: Row
     problem: ProblemSource
     method: Method
+    replay: int | None = None
 
     def __call__(self) -> Row:
-        """Make the run. An error becomes a row too, so that the study goes on and reports it."""
+        """Return the row. An error becomes a row too, so that the study goes on and reports it."""
         try:
             with random_state_kept():
-                return self.labels | self._outcome()
+                problem = seeded_problem(self.problem, self.labels["seed"])
+                outcome = self._run(problem) if self.replay is None else self._replay(problem)
+                return self.labels | outcome
         except Exception:
             return self.labels | {"error": traceback.format_exc()}
 
-    def _outcome(self) -> Row:
+    def portable(self) -> Callable[[], Row]:
+        """Return the run as a call that plain pickle can send to another process."""
+        from deap_gpso.parallel.pickling import dumps_with_generators  # needs the extra
+
+        return partial(_run_copy, dumps_with_generators(self))
+
+    def _run(self, problem: Problem) -> Row:
         seed, budget = self.labels["seed"], self.labels["budget"]
-        problem = seeded_problem(self.problem, seed)
-        before = resolve_settings(problem, self.method, budget)
+        with random_state_kept():
+            settings = problem_settings(problem, budget) | operator_settings(problem)
+        settings |= method_settings(self.method)
         meter = Meter(try_out(problem), budget, problem.optimum)
         started = time.perf_counter()
         answers = run_method(self.method, meter)
@@ -105,9 +120,42 @@ class Run:
             )
         seed_generators(_ASSESSMENT_SEED + seed)
         row: Row = {"error": None, "evaluations": meter.spent, "seconds": seconds}
-        row |= assess(answers, meter)
+        row |= assess(answers, meter) | {"run_trace": meter.trace, "deap_gpso_version": __version__}
         # What a run changes, such as a cache or a counter, is no setting.
-        after = resolve_settings(problem, self.method, budget)
-        steady = {k: v for k, v in self.settings.items() if before.get(k) == after.get(k)}
-        row |= {"signature": signature(steady), "settings": steady}
+        after = problem_settings(problem, budget) | method_settings(self.method)
+        row["settings"] = {k: v for k, v in settings.items() if after.get(k, v) == v}
         return {name: row[name] for name in COLUMNS if name in row} | row
+
+    def _replay(self, problem: Problem) -> Row:
+        """Return what happened at which evaluation, as `run_trace` records it."""
+        meter = Meter(try_out(problem), self.labels["budget"], problem.optimum, self.replay)
+        best = None
+        with suppress(Replayed):
+            best = tree_text(run_method(self.method, meter)[0])
+        improvements = [[spent, f"{fitness:.6g}"] for spent, fitness in meter.curve]
+        return {"error": None, "best": best, "run_trace": meter.trace + improvements}
+
+
+def execute(runs: list[PlannedRun], jobs: int, scheduler: str | None) -> Generator[Row, None, None]:
+    """Yield the rows as the runs end. Closing the generator ends the runs in progress."""
+    if not runs or (jobs == 1 and not scheduler):
+        yield from (run() for run in runs)
+        return
+    from deap_gpso.parallel.processes import in_processes, on_cluster
+
+    calls = (run.portable() for run in runs)
+    with closing(on_cluster(calls, scheduler) if scheduler else in_processes(calls, jobs)) as made:
+        for index, row in made:
+            yield row if isinstance(row, dict) else runs[index].labels | {"error": str(row)}
+
+
+def _run_copy(data: bytes) -> Row:
+    from deap_gpso.parallel.pickling import separate_noise
+
+    run, generators = pickle.loads(data)
+    seed = run.labels["seed"]
+    if generators:
+        with suppress(Exception):  # the run will meet it again, and report it
+            separate_noise(generators, lambda: try_out(seeded_problem(run.problem, seed)), seed)
+    row: Row = run()
+    return row

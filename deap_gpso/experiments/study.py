@@ -1,9 +1,10 @@
 """Any methods on any problems over seeds, at equal numbers of evaluations."""
 
+import threading
 import warnings
 from collections.abc import Iterable, Mapping
-from contextlib import closing, nullcontext
-from functools import cache, lru_cache, partial
+from contextlib import closing, nullcontext, suppress
+from functools import partial
 from itertools import product
 from numbers import Real
 from os import PathLike
@@ -13,14 +14,13 @@ from typing import Any
 from deap import base
 
 from deap_gpso.checks import check_callable, check_count
-from deap_gpso.experiments import store
+from deap_gpso.experiments import results
 from deap_gpso.experiments.assessment import Row
-from deap_gpso.experiments.hypervolume import with_hypervolumes
-from deap_gpso.experiments.methods import Method
+from deap_gpso.experiments.meter import Meter, Replayed
+from deap_gpso.experiments.methods import GPSO, Method
+from deap_gpso.experiments.results import cell_of, with_hypervolumes
 from deap_gpso.experiments.resuming import OtherSettings, check_stored
-from deap_gpso.experiments.run import ProblemSource, Run, seeded_problem
-from deap_gpso.experiments.settings import resolve_settings
-from deap_gpso.experiments.workers import execute
+from deap_gpso.experiments.run import PlannedRun, ProblemSource, execute, seeded_problem
 from deap_gpso.extras import needs_extra
 from deap_gpso.problems.from_toolbox import ToolboxProblem
 from deap_gpso.randomness import random_state_kept
@@ -29,6 +29,8 @@ from deap_gpso.runs.signals import terminate_as_interrupt
 
 with needs_extra("deap_gpso.experiments"):
     import pandas as pd
+
+_GENERATORS = threading.RLock()  # threads share the global generators, so their studies take turns
 
 
 def run_study(
@@ -41,6 +43,7 @@ def run_study(
     jobs: int = 1,
     scheduler: str | None = None,
     progress: bool = True,
+    replay: int | None = None,
 ) -> pd.DataFrame:
     """Run every method on every problem with every seed, and return one row a run.
 
@@ -63,69 +66,70 @@ def run_study(
         evaluations: The budget of each run.
         seeds: The seeds, or how many, counted from 0.
         out: A JSON Lines file that stores each run as it ends. Runs that it holds are not made
-            again. If it holds runs of the same names with other settings or scores, it is refused.
+            again. If they would come out differently now, the file is refused.
         jobs: The number of local processes.
         scheduler: The address of a Dask scheduler to use instead.
         progress: Show a progress bar in a terminal or notebook.
+        replay: How many evaluations of a stored run to make again, for each method and problem,
+            to check that it has not changed. By default this is a twentieth of what is stored, and
+            at least 1,000 evaluations or two seconds' worth. With 0, no method is called.
     """
     evaluations = check_count("evaluations", evaluations, 1)
     check_count("jobs", jobs, 1)
+    replay = None if replay is None else check_count("replay", replay, 0)
     chosen = seeds if isinstance(seeds, Iterable) else range(check_count("seeds", seeds, 1))
     chosen = list(dict.fromkeys(check_count("each seed", seed, 0) for seed in chosen))
     _check_names(problems=problems, methods=methods)
     check_callable(**{f"the method {name!r}": method for name, method in methods.items()})
-    sources = {
-        name: ToolboxProblem(source) if isinstance(source, base.Toolbox) else source
-        for name, source in problems.items()
-    }
-    problem_at = lru_cache(maxsize=1)(lambda name, seed: seeded_problem(sources[name], seed))
+    make = partial(execute, jobs=jobs, scheduler=scheduler)
 
-    @cache
-    def settings(problem: str, method: str, seed: int) -> Row:
-        return resolve_settings(problem_at(problem, seed), methods[method], evaluations)
+    def plan(problem: str, method: str, seed: int) -> PlannedRun:
+        labels = {"format": results.FORMAT, "problem": problem, "method": method, "seed": seed}
+        return PlannedRun(labels | {"budget": evaluations}, problems[problem], methods[method])
 
     # Seeds go outermost, so that an unfinished study covers every method alike.
     cells = [(name, method, seed) for seed, name, method in product(chosen, problems, methods)]
     path = Path(out).resolve() if out else None
     with (
         terminate_as_interrupt(),
+        results.open_store(path) if path else nullcontext(list[Row]()) as stored,
+        _GENERATORS,
         random_state_kept(),
-        store.open_store(path) if path else nullcontext(list[Row]()) as stored,
     ):
-        rows: dict[tuple[str, str, int], Row] = {}
-        done = [row for row in stored if row["method"] in methods and not row["error"]]
-        for name, source in sources.items():
-            try:
-                own = [row for row in done if row["problem"] == name]
-                kept = own and check_stored(
-                    own, source, methods, evaluations, partial(settings, name)
-                )
-            except OtherSettings as error:
-                remedy = "Choose another place for the results, or restore the settings."
-                raise ValueError(f"{out} holds {error}. {remedy}") from None
-            rows |= {_cell(row): row for row in kept}
-        runs = [
-            Run(_labels(*cell, evaluations), settings(*cell), sources[cell[0]], methods[cell[1]])
-            for cell in cells
-            if cell not in rows
-        ]
+        # A wrapped toolbox has lost its `map`, whose pool could not be sent to a worker.
+        problems = {
+            name: ToolboxProblem(source) if isinstance(source, base.Toolbox) else source
+            for name, source in problems.items()
+        }
+        for source in problems.values():
+            _check_options(source, methods, evaluations, chosen[0] if chosen else 0)
+        own = [row for row in stored if row["problem"] in problems and row["method"] in methods]
+        try:
+            done = check_stored([row for row in own if not row["error"]], plan, make, replay)
+        except OtherSettings as error:
+            raise ValueError(
+                f"{out} holds {error}. Choose another file for the results, or undo the change. "
+                "If only a replay differs, replay=0 keeps the stored runs."
+            ) from None
+        rows = {cell_of(row): row for row in done}
+        runs = [plan(*cell) for cell in cells if cell not in rows]
         if path and runs:
-            store.end_last_line(path)
+            results.end_last_line(path)
         bar = progress_bar(len(cells), "run", show=progress, done=len(cells) - len(runs))
-        with bar, closing(execute(runs, jobs, scheduler)) as made:
+        with bar, closing(make(runs)) as made:
             for row in made:
                 if path:
-                    store.append_row(path, row)
-                rows[_cell(row)] = row
+                    results.append_row(path, row)
+                rows[cell_of(row)] = row
                 bar.update()
                 if row["error"]:
-                    warnings.warn(f"The run {_cell(row)} failed:\n{row['error']}", stacklevel=2)
+                    warnings.warn(f"The run {cell_of(row)} failed:\n{row['error']}", stacklevel=2)
     return pd.DataFrame(with_hypervolumes([rows[cell] for cell in cells]))
 
 
 def load_results(path: str | PathLike[str]) -> pd.DataFrame:
     """Return the runs that `run_study` stored in a file, also while the study is running."""
-    return pd.DataFrame(with_hypervolumes(store.read_rows(Path(path))))
+    return pd.DataFrame(with_hypervolumes(results.read_rows(Path(path))))
 
 
 def _check_names(**tables: Any) -> None:
@@ -140,10 +144,12 @@ def _check_names(**tables: Any) -> None:
                 )
 
 
-def _labels(problem: str, method: str, seed: int, budget: int) -> Row:
-    cell = {"problem": problem, "method": method, "seed": seed}
-    return {"format": store.FORMAT, **cell, "budget": budget}
-
-
-def _cell(row: Row) -> tuple[str, str, int]:
-    return row["problem"], row["method"], row["seed"]
+def _check_options(
+    source: ProblemSource, methods: Mapping[str, Method], budget: int, seed: int
+) -> None:
+    """Take each swarm up to its first evaluation, so that a wrong option raises before any run."""
+    problem = seeded_problem(source, seed)
+    for method in methods.values():
+        if isinstance(method, GPSO):
+            with suppress(Replayed):
+                method(problem, Meter(problem, budget, replay=0))

@@ -50,6 +50,8 @@ class Problem(ABC):
         maximize: Whether a larger fitness is better.
         optimum: The fitness that counts as solved, or None.
         weights: With several objectives, DEAP's weight for each.
+        guidance: What several weights mean: "ranked", "cases" or "pareto". With "auto", the
+            toolbox's `select` says so.
         reference: With objectives, the point from which hypervolumes are measured.
         directions: For each of the `measures`, whether "min" or "max" is better.
         guided_by_cases: Whether `experiments.GPSO` follows the `errors` by default.
@@ -59,6 +61,7 @@ class Problem(ABC):
     maximize: bool = False
     optimum: float | None = None
     weights: Sequence[float] | None = None
+    guidance: str = "auto"
     reference: Sequence[float] | None = None
     directions: Mapping[str, Direction] = MappingProxyType({})
     guided_by_cases: bool = False

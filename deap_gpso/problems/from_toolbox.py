@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from typing import Any
 
-from deap import base, gp, tools
+from deap import base, tools
 
 from deap_gpso import checks
+from deap_gpso.deap_internals import is_pset
 from deap_gpso.operators.crossover import cxWeightedSubtree
 from deap_gpso.operators.mutation import mutBlend
 from deap_gpso.problems.base import Direction, Problem
@@ -28,6 +29,8 @@ class ToolboxProblem(Problem):
         measures: By name, functions that give a further figure of an answer.
         directions: For each measure, whether "min" or "max" is better.
         reference: With objectives, the point from which hypervolumes are measured.
+        guidance: What several weights mean, if the toolbox's `select` does not show it: "ranked",
+            "cases" or "pareto".
     """
 
     def __init__(
@@ -39,6 +42,7 @@ class ToolboxProblem(Problem):
         measures: Mapping[str, Callable[[Individual], float]] | None = None,
         directions: Mapping[str, Direction] | None = None,
         reference: Sequence[float] | None = None,
+        guidance: str = "auto",
     ) -> None:
         self._toolbox = toolbox = copy(toolbox)
         checks.require(toolbox, "evaluate")
@@ -61,7 +65,7 @@ class ToolboxProblem(Problem):
                 toolbox.register(name, function, **options)
         self.weights = tuple(sample.fitness.weights)
         self.maximize = self.weights[0] > 0
-        self.optimum, self.reference = optimum, reference
+        self.optimum, self.reference, self.guidance = optimum, reference, guidance
         self._measures, self.directions = dict(measures or {}), dict(directions or {})
         checks.check_callable(**self._measures)
 
@@ -98,9 +102,9 @@ def _registered_pset(toolbox: base.Toolbox, sample: Individual) -> Any:
     count = len(trees_of(sample))
     for argument in arguments:
         is_list = isinstance(argument, list | tuple) and len(argument) == count
-        if is_list and all(isinstance(item, gp.PrimitiveSetTyped) for item in argument):
+        if is_list and all(map(is_pset, argument)):
             return list(argument)
-    found = {id(item): item for item in arguments if isinstance(item, gp.PrimitiveSetTyped)}
+    found = {id(item): item for item in arguments if is_pset(item)}
     if len(found) != 1:
         raise ValueError(
             f"Expected one primitive set among the toolbox's arguments, found {len(found)}. Pass "

@@ -14,8 +14,8 @@ from deap import algorithms, gp, tools
 from sklearn.linear_model import RidgeCV
 
 from deap_gpso.estimator import SwarmRegressor
-from deap_gpso.experiments import SemanticGP
-from deap_gpso.experiments.meter import Meter, RunOver
+from deap_gpso.experiments import RunOver, SemanticGP
+from deap_gpso.experiments.meter import Meter
 from deap_gpso.problems import Regression
 
 

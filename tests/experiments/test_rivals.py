@@ -11,8 +11,8 @@ from deap import gp, tools
 
 from deap_gpso import experiments
 from deap_gpso.experiments import GPSO, NSGA2, ElitistGP, LexicaseGP, RandomSearch, run_study
-from deap_gpso.experiments.hypervolume import with_hypervolumes
 from deap_gpso.experiments.meter import Meter
+from deap_gpso.experiments.results import with_hypervolumes
 from deap_gpso.operators.substitution import swap_subtrees
 from deap_gpso.problems import Problem, ToolboxProblem
 from tests.support import MIXED, random_tree, script_toolbox, squared_error, tree

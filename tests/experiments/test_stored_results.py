@@ -1,24 +1,27 @@
 import itertools
 import json
-import logging
+import os
 import random
+import sys
 import time
+import warnings
+from functools import partial
 from pathlib import Path
 
-import numba
 import numpy as np
 import pandas as pd
 import pytest
 from deap import tools
 
-from deap_gpso import Swarm, experiments
+from deap_gpso import experiments
 from deap_gpso.experiments import GPSO, MutationSearch, SimpleGP, load_results, run_study
 from deap_gpso.problems import SantaFeAnt, Sextic, ToolboxProblem
+from tests.experiments import released_study
 from tests.support import script_toolbox, squared_error
 
 HERE = Path(__file__).parent
+CUT = b'{"format": 3, "pro'
 METHODS = {"swarm": GPSO(population=30), "GP": SimpleGP(population=30)}
-OPTIONS = {"walkers": 1}
 
 
 @pytest.fixture
@@ -28,18 +31,22 @@ def out(tmp_path):
 
 @pytest.fixture
 def study(out):
-    def study(problem=Sextic, methods=METHODS, **options):
-        return run_study(
-            {"p": problem}, methods, **{"evaluations": 90, "seeds": 1} | options, out=out
-        )
+    def study(problem=Sextic, methods=METHODS, doubtful=False, **options):
+        options = {"evaluations": 90, "seeds": 1} | options
+        with warnings.catch_warnings():
+            if not doubtful:
+                warnings.filterwarnings("error", "The stored runs")
+            return run_study({"p": problem}, methods, **options, out=out)
 
     return study
 
 
 @pytest.fixture
-def refused(study, out):
+def refused(study, out, monkeypatch):
+    monkeypatch.setattr("deap_gpso.experiments.resuming.in_new_process", lambda call: call())
+
     def refused(reason, *arguments, **options):
-        out.write_bytes(before := out.read_bytes() + b'{"format": 2, "pro')
+        out.write_bytes(before := out.read_bytes().removesuffix(CUT) + CUT)
         with pytest.raises(ValueError, match=f"other settings.*{reason}"):
             study(*arguments, **options)
         assert out.read_bytes() == before
@@ -47,33 +54,50 @@ def refused(study, out):
     return refused
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_each_version_opens_whole(version):
-    path = HERE / f"results-v{version}.jsonl"
-    results = load_results(path)
-    assert results.to_dict("records") == list(map(json.loads, path.read_text().splitlines()))
-    assert experiments.summarize(results)["runs"].tolist() == [2]
+@pytest.mark.parametrize("name", ["v1", "v2", "0.2.0"])
+def test_each_version_opens_whole(name):
+    path = HERE / f"results-{name}.jsonl"
+    results, rows = load_results(path), list(map(json.loads, path.read_text().splitlines()))
+    for loaded, row in zip(results.to_dict("records"), rows, strict=True):
+        worked_out = {"fitness", "fitness_sd", "maximize", "reference"} if "front" in row else ()
+        kept = [name for name, value in row.items() if value is not None and name not in worked_out]
+        assert [loaded[name] for name in kept] == [row[name] for name in kept]
+    assert experiments.summarize(results)["runs"].sum() == len(rows)
     assert "swarm" in experiments.table(results)
 
 
-def test_version_1_resumes_and_is_checked(out):
-    out.write_bytes(old := (HERE / "results-v1.jsonl").read_bytes())
-    arguments = {"evaluations": 150, "seeds": 3, "out": out}
-    with pytest.raises(ValueError, match="other settings"):
-        run_study({"ant": SantaFeAnt}, {"swarm": GPSO(population=31)}, **arguments)
-    with pytest.warns(UserWarning, match="defaults of release 0.1.0"):
-        results = run_study({"ant": SantaFeAnt}, {"swarm": METHODS["swarm"]}, **arguments)
-    assert results["format"].tolist() == [1, 1, 2]
+@pytest.mark.filterwarnings("ignore:.*another release")
+@pytest.mark.parametrize("version", [1, 2])
+def test_earlier_formats_resume_and_are_checked(out, version):
+    out.write_bytes(old := (HERE / f"results-v{version}.jsonl").read_bytes())
+    study = partial(run_study, evaluations=150, seeds=3, out=out)
+    for problem, population in ((SantaFeAnt, 31), (SantaFeAnt(steps=200), 30)):
+        with pytest.raises(ValueError, match="other settings"):
+            study({"ant": problem}, {"swarm": GPSO(population=population)})
+    results = study({"ant": SantaFeAnt}, {"swarm": METHODS["swarm"]})
+    assert results["format"].tolist() == [version, version, 3]
     assert results["fitness"].tolist()[:2] == [24, 14]
     assert out.read_bytes().startswith(old)
 
 
-def walker(problem, evaluate):
-    MutationSearch(population=OPTIONS["walkers"])(problem, evaluate)
+def test_a_released_study_resumes_and_names_the_methods_that_have_changed(out):
+    out.write_bytes(old := (HERE / "results-0.2.0.jsonl").read_bytes())
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        results = pd.concat(released_study.run(out, seeds=2))
+    assert results.groupby("seed")["format"].agg(set).tolist() == [{2}, {3}]
+    assert out.read_bytes().startswith(old)
+    # Only the default swarm may have changed since.
+    assert all(str(one.message).startswith("The stored runs of 'swarm' were") for one in said)
+    out.write_bytes(old)
+    with pytest.warns(UserWarning, match=r"'own'.* another release"):
+        released_study.run(out, own=walk_by(2))
+    with pytest.raises(ValueError, match=r"options was \[\] and is \['unique'\] now"):
+        released_study.run(out, swarm=GPSO(population=30, options={"unique": False}))
 
 
-def walk_by(steps):
-    return lambda problem, evaluate: MutationSearch(population=steps)(problem, evaluate)
+def walk_by(walkers):
+    return lambda problem, evaluate: MutationSearch(population=walkers)(problem, evaluate)
 
 
 @pytest.mark.parametrize(
@@ -82,8 +106,9 @@ def walk_by(steps):
         ({"evaluations": 91}, "the budget was 90 and is 91 now"),
         ({"methods": {"swarm": GPSO(population=31)}}, "population was 30 and is 31 now"),
         ({"methods": {"swarm": SimpleGP(population=30)}}, "the method was GPSO"),
-        ({"methods": {"own": walk_by(2)}, "seeds": [5]}, "steps in <lambda>"),
-        ({"methods": {"own": walker}}, "the code"),
+        ({"methods": {"swarm": GPSO(population=31)}, "replay": 0}, "population was 30"),
+        ({"methods": {"own": walk_by(2)}, "seeds": [5]}, "a replay of seed 0 differs within 16"),
+        ({"methods": {"own": lambda *run: 1 / 0}}, "now fails: ZeroDivisionError"),
         ({"problem": Sextic(seed=9)}, "the problem's points"),
     ],
 )
@@ -92,16 +117,99 @@ def test_other_settings_are_refused_by_name(study, refused, change, reason):
     refused(reason, **change)
 
 
-def test_a_changed_global_is_noticed(study, refused, monkeypatch):
-    study(methods={"own": walker})
-    monkeypatch.setitem(OPTIONS, "walkers", 2)
-    refused("OPTIONS in walker", methods={"own": walker})
+def test_edits_that_change_no_run_resume(study):
+    def walk(problem, evaluate):
+        """Wlak at random."""
+        MutationSearch()(problem, evaluate)
+
+    first = study(methods={"own": walk, "swarm": GPSO(population=30)})
+
+    def walk(problem, score):
+        """Walk at random."""
+        search = MutationSearch(population=1)
+        return search(problem, score)
+
+    spelt_out = GPSO(population=30, options={"topology": "lattice"})
+    assert study(methods={"own": walk, "swarm": spelt_out}).equals(first)
+    assert study(methods={"own": MutationSearch()}).equals(first.head(1))
 
 
-def test_a_changed_default_of_the_swarm_is_noticed(study, refused, monkeypatch):
-    study()
-    monkeypatch.setitem(Swarm.__init__.__kwdefaults__, "mutpb", 0.9)
-    refused("the swarm's mutpb was .* and is 0.9 now")
+def test_an_upgraded_package_is_noticed_if_it_changes_the_runs(study, out, tmp_path, monkeypatch):
+    folder = tmp_path / "site-packages"
+    folder.mkdir()
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def install(source):
+        (folder / "walkers.py").write_text(source)
+        sys.modules.pop("walkers", None)
+
+    methods = {"own": lambda *run: walk_by(__import__("walkers").count())(*run)}
+    install("def count(): return 2")
+    first = study(methods=methods)
+    install("VERSION = 2\ndef count(): return 1 + 1")
+    assert study(methods=methods).equals(first)
+    install("def count(): return 3")
+    with pytest.raises(ValueError, match="a package that they call has changed"):
+        study(methods=methods)
+    assert study(methods=methods, replay=0).equals(first)
+
+
+def test_a_change_is_noticed_late_in_a_run_and_in_its_answer_alone(study, refused):
+    def search(problem, evaluate, switch=None, answer=0):
+        trees = problem.toolbox().population(90)
+        for count, tree in enumerate(trees):
+            evaluate(trees[0] if count == switch else tree)
+        return trees[answer]
+
+    study(methods={"own": search})
+    refused("differs within 90", methods={"own": lambda *run: search(*run, switch=85)})
+    refused("differs", methods={"own": lambda *run: search(*run, answer=1)})
+
+
+def test_an_edited_option_is_tried_on_every_stored_seed(study, refused):
+    def search(problem, evaluate, unlucky):
+        walk_by(2 if problem.points[0] == unlucky else 1)(problem, evaluate)
+
+    study(methods={"own": partial(search, unlucky=None)}, seeds=5)
+    edited = partial(search, unlucky=Sextic(seed=3).points[0])
+    refused("unlucky was None", methods={"own": edited}, seeds=5)
+
+
+def test_a_replay_is_short_and_lets_no_method_finish_on_half_a_run(study):
+    ends, calls = [], []
+
+    def search(problem, evaluate):
+        try:
+            while True:
+                calls.append(evaluate(problem.toolbox().individual()))
+        except Exception:
+            ends.append(evaluate.spent)
+
+    study(methods={"own": search}, seeds=3)
+    study(methods={"own": search}, seeds=3, replay=30)
+    assert (ends, len(calls)) == ([90] * 3, 3 * 90 + 32)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_method_with_a_generator_of_its_own_is_said_to_be_unchecked(study, jobs):
+    rng = np.random.default_rng(0)
+    methods = {"own": lambda *run: random.seed(rng.random()) or walk_by(1)(*run), **METHODS}
+    first = study(methods=methods)
+    with pytest.warns(UserWarning, match="runs of 'own' are unchecked"):
+        assert study(methods=methods, jobs=jobs, doubtful=True).equals(first)
+
+
+def test_a_method_that_differs_between_processes_is_said_to_be_unchecked(study, monkeypatch):
+    def search(problem, evaluate):
+        random.seed(os.getpid() + int(os.environ["LAUNCH"]))  # as the order of a set would
+        MutationSearch()(problem, evaluate)
+
+    monkeypatch.setenv("LAUNCH", "1")
+    first = study(methods={"own": search})
+    monkeypatch.setenv("LAUNCH", "2")
+    with pytest.warns(UserWarning, match="unchecked"):
+        assert study(methods={"own": search}, doubtful=True).equals(first)
 
 
 def test_a_changed_table_among_the_settings_is_noticed(study, refused):
@@ -116,7 +224,7 @@ def test_a_changed_operator_is_noticed(study, refused):
     toolbox = script_toolbox()
     study(toolbox)
     toolbox.register("select", tools.selTournament, tournsize=4)
-    refused("toolbox.select", toolbox)
+    refused("tournsize of the toolbox's select was 3 and is 4 now", toolbox)
 
 
 @pytest.mark.parametrize("noise", [0, 0.1])
@@ -130,6 +238,7 @@ def test_evaluate_is_known_by_its_scores(study, refused, noise):
     refused("the fitness has changed", toolbox(0.5))
 
 
+@pytest.mark.filterwarnings("ignore:.*unchecked")
 @pytest.mark.parametrize("noise", [0, 0.01])
 @pytest.mark.parametrize("period", [1, 50])
 def test_a_rotating_fitness_resumes(study, period, noise):
@@ -140,7 +249,7 @@ def test_a_rotating_fitness_resumes(study, period, noise):
 
     first = study(script_toolbox(on_next_batch), evaluations=200)
     for _ in range(3):
-        assert study(script_toolbox(on_next_batch), evaluations=200).equals(first)
+        assert study(script_toolbox(on_next_batch), evaluations=200, doubtful=True).equals(first)
 
 
 def test_a_changed_measure_is_noticed_and_a_new_one_filled_in(study, refused):
@@ -155,20 +264,19 @@ def test_a_changed_measure_is_noticed_and_a_new_one_filled_in(study, refused):
     refused("the measure nodes", problem(nodes=lambda tree: len(tree) + 1))
 
 
-def test_a_method_may_use_a_kernel_and_a_logger(study):
-    kernel, logger = numba.njit(lambda x: x + 1), logging.getLogger("own")
-    methods = {"own": lambda *run: logger.debug(kernel(1)) or walker(*run)}
-    first = study(methods=methods)
-    logging.getLogger("another")
-    assert study(methods=methods).equals(first)
-
-
 def test_what_a_method_writes_to_is_no_setting(study):
-    calls = []
-    methods = {"own": lambda *run: calls.append(1) or walker(*run)}
-    study(methods=methods)
-    study(methods=methods, seeds=2)
-    assert len(calls) == 2
+    class Counting:
+        def __init__(self):
+            self.calls = 0
+
+        def __call__(self, *run):
+            self.calls += 1
+            walk_by(1)(*run)
+
+    methods = {"own": Counting()}
+    study(methods=methods, seeds=3)
+    study(methods=methods, seeds=4)
+    assert methods["own"].calls == 3 + 1 + 1  # one replay, and one new run
 
 
 @pytest.mark.parametrize(

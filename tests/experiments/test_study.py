@@ -4,8 +4,11 @@ import signal
 import subprocess
 import sys
 import time
-from functools import partial
+import warnings
+from contextlib import suppress
+from functools import partial, wraps
 
+import joblib
 import numpy as np
 import pandas as pd
 import psutil
@@ -55,6 +58,22 @@ def test_local_processes_and_a_cluster_give_identical_results():
         assert untimed(study(methods, seeds=1, scheduler=cluster.scheduler_address)) == expected[:3]
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_threads_of_joblib_do_not_change_the_results(jobs):
+    expected = untimed(study(METHODS, evaluations=600))
+    call = partial(study, METHODS, evaluations=600, jobs=jobs)
+    with joblib.parallel_config("threading"):
+        assert untimed(call()) == expected
+    with warnings.catch_warnings(action="ignore"):  # joblib's, that nested loops take turns
+        nested = joblib.Parallel(2, "threading")(joblib.delayed(call)() for _ in range(2))
+    assert list(map(untimed, nested)) == [expected] * 2
+
+
+def test_a_wrong_option_raises_before_any_run():
+    with pytest.raises(ValueError, match="mutpb"):
+        study({"first": lambda *run: pytest.fail("it ran"), "b": GPSO(options={"mutpb": 5})})
+
+
 def test_a_killed_study_resumes_without_repeating_or_losing_runs(tmp_path):
     out = tmp_path / "runs.jsonl"
     code = f"from tests.experiments.test_study import *;study(METHODS, seeds=500, out={str(out)!r})"
@@ -73,7 +92,8 @@ def test_a_killed_study_resumes_without_repeating_or_losing_runs(tmp_path):
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])
-def test_sigterm_ends_a_study_and_its_runs(tmp_path, on_cluster):
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_runs_end_with_their_study_or_their_dask_worker(tmp_path, on_cluster, ending):
     code = f"""
 import os, pathlib, time
 from distributed import LocalCluster
@@ -98,9 +118,18 @@ except KeyboardInterrupt:
             assert process.poll() is None
             time.sleep(0.02)
         worker = psutil.Process(int(os.listdir(tmp_path)[0]))
-        process.send_signal(signal.SIGTERM)
-        assert process.stdout.readline() == "interrupted\n"
-        worker.wait(20)
+        others = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(ending)  # the Dask worker is a thread of this process
+        if ending == signal.SIGTERM:
+            assert process.stdout.readline() == "interrupted\n"
+        deadline = time.monotonic() + 20
+        with suppress(psutil.NoSuchProcess):
+            while worker.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+        for other in others:  # idle workers leave only after some minutes
+            with suppress(psutil.NoSuchProcess):
+                other.kill()
         process.communicate("\n")
 
 
@@ -193,6 +222,25 @@ def test_every_method_keeps_to_the_limits_of_a_script():
     toolbox.register("mate", gp.cxOnePoint)
     for name in ("mate", "mutate"):
         toolbox.decorate(name, gp.staticLimit(len, 40))
+    methods = METHODS | {"a": experiments.ElitistGP(population=30, size=9), "b": Crowding()}
+    results = run_study({"grow": toolbox}, methods, evaluations=600, seeds=1)
+    assert results["size"].between(35, 40).all()
+
+
+@pytest.mark.parametrize("named", [wraps, lambda operator: lambda wrapper: wrapper])
+def test_every_method_keeps_to_a_limit_that_the_script_wrote_itself(named):
+    def at_most_40(operator):
+        @named(operator)
+        def limited(*parents, **options):
+            before = [toolbox.clone(parent) for parent in parents]
+            children = zip(operator(*parents, **options), before, strict=True)
+            return [child if len(child) <= 40 else parent for child, parent in children]
+
+        return limited
+
+    toolbox = script_toolbox(lambda individual: (-len(individual),))
+    for name in ("mate", "mutate"):
+        toolbox.decorate(name, at_most_40)
     methods = METHODS | {"a": experiments.ElitistGP(population=30, size=9), "b": Crowding()}
     results = run_study({"grow": toolbox}, methods, evaluations=600, seeds=1)
     assert results["size"].between(35, 40).all()
