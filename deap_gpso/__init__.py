@@ -31,6 +31,7 @@ from deap_gpso.operators.semantic import (
     semantic_primitives,
 )
 from deap_gpso.parallel.dask_map import DaskMap
+from deap_gpso.runs.checkpoint import Checkpoint
 from deap_gpso.supervised.backprop import mutBackprop
 from deap_gpso.supervised.task import Supervised
 from deap_gpso.swarm.swarm import Swarm
@@ -42,6 +43,7 @@ from deap_gpso.trees.text import parse_tree, tree_text
 
 __version__ = "0.3.0"
 __all__ = [
+    "Checkpoint",
     "DaskMap",
     "Evaluator",
     "Supervised",

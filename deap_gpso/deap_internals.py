@@ -1,9 +1,11 @@
 """The parts of DEAP that it does not document. No other file touches them."""
 
+import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from deap import creator, gp
+from deap import base, creator, gp, tools
 
 EphemeralClass = gp.MetaEphemeral  # the type of what `addEphemeralConstant` makes
 _STATIC_LIMIT = gp.staticLimit(len, 0)(len).__code__
@@ -58,8 +60,35 @@ def class_recipe(value: Any) -> tuple[Callable[..., type], tuple[Any, ...]] | No
     return None
 
 
-def inside_static_limits(operator: Callable[..., Any]) -> Callable[..., Any]:
-    """Return what `gp.staticLimit` decorators wrap, or else the operator itself."""
-    while getattr(operator, "__code__", None) is _STATIC_LIMIT:
-        operator = operator.__wrapped__  # type: ignore[attr-defined]
-    return operator
+def split_static_limits(operator: Any) -> tuple[Any, list[tuple[Callable[[Any], Any], Any]]]:
+    """Return an operator without its outer `gp.staticLimit`s, and the key and bound of each."""
+    if type(operator) is partial and not operator.args:
+        inner, limits = split_static_limits(operator.func)
+        return partial(inner, **operator.keywords) if operator.keywords else inner, limits
+    if getattr(operator, "__code__", None) is not _STATIC_LIMIT:
+        return operator, []
+    given = inspect.getclosurevars(operator).nonlocals
+    inner, limits = split_static_limits(given["func"])
+    return inner, [*limits, (given["key"], given["max_value"])]
+
+
+def copies_plainly(individual: Any) -> bool:
+    """Tell whether DEAP's own code copies an individual and its fitness."""
+    return (
+        getattr(type(individual), "__deepcopy__", None) is gp.PrimitiveTree.__deepcopy__
+        and getattr(type(individual.fitness), "__deepcopy__", None) is base.Fitness.__deepcopy__
+    )
+
+
+def is_plain_halloffame(halloffame: Any) -> bool:
+    """Tell whether a hall of fame keeps the best few trees, in DEAP's way."""
+    return all(
+        getattr(type(halloffame), name, None) is getattr(tools.HallOfFame, name)
+        for name in ("update", "insert")
+    )
+
+
+def fill_halloffame(halloffame: Any, individuals: list[Any]) -> None:
+    """Give a hall of fame these very entries, in this order."""
+    halloffame.items[:] = individuals
+    halloffame.keys[:] = [individual.fitness for individual in reversed(individuals)]

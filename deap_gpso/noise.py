@@ -1,6 +1,7 @@
 """Telling noise: whether the scores of one tree differ, and by how much."""
 
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,8 +21,13 @@ def same_values(first: Values, second: Values) -> bool:
 
 
 def as_floats(values: Values) -> NDArray[np.float64]:
-    """Return a score as an array."""
-    return np.array(values, float)
+    """Return a score as an array. A whole number beyond the range of floats becomes infinite."""
+    try:
+        return np.array(values, float)
+    except OverflowError:
+        return np.array(
+            [Decimal(value) if type(value) is int else value for value in values], float
+        )
 
 
 class Sample:

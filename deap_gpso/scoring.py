@@ -1,5 +1,6 @@
 """Scoring trees through a toolbox, with errors that lead to the fix."""
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from itertools import filterfalse
@@ -8,28 +9,31 @@ from typing import Any
 import numpy as np
 from deap import base
 
+from deap_gpso.noise import as_floats
 from deap_gpso.trees.geometry import Individual
 from deap_gpso.trees.text import tree_text
 
 _COMPARISONS = "__lt__", "__le__", "__gt__", "__ge__"
 
 
-def _naming_the_tree(evaluate: Callable[[Individual], Any], individual: Individual) -> Any:
+def naming_the_tree(evaluate: Callable[[Individual], Any], individual: Individual) -> Any:
     """Evaluate, and add the tree to any error. Only the worker that fails knows which it was."""
     try:
         return evaluate(individual)
     except Exception as error:
-        error.add_note(f"While evaluating the tree {tree_text(individual)}")
+        error.add_note(f"While evaluating the tree {tree_text(individual):.100000}")
         raise
 
 
 def score(individuals: Sequence[Individual], toolbox: base.Toolbox) -> int:
     """Give a fitness to the individuals that lack one, in one `map` call, and count them."""
     unscored = list(filterfalse(is_scored, individuals))
-    results = toolbox.map(partial(_naming_the_tree, toolbox.evaluate), unscored)
+    results = toolbox.map(partial(naming_the_tree, toolbox.evaluate), unscored)
     for individual, values in zip(unscored, results, strict=True):
         try:
             individual.fitness.values = values if len(values) <= 8 else _as_floats(values)
+        except OverflowError:
+            individual.fitness.values = as_floats(values).tolist()
         except (TypeError, AssertionError) as error:
             if is_scored(individual):  # evaluate has marked it as violating a constraint
                 continue
@@ -58,11 +62,16 @@ def is_scored(individual: Individual) -> bool:
 
 
 def plain_numbers(individuals: Sequence[Individual]) -> None:
-    """Turn fitness values that are arrays of one element, which DEAP accepts, into numbers."""
+    """Turn arrays of one element into numbers, and huge whole numbers among several into floats."""
     # Of thousands of cases, the first few show the kind.
-    if np.ndarray in {type(value) for each in individuals for value in each.fitness.wvalues[:8]}:
+    kinds = {type(value) for each in individuals for value in each.fitness.wvalues[:8]}
+    if np.ndarray in kinds:
         for each in individuals:
             each.fitness.wvalues = tuple(np.asarray(value).item() for value in each.fitness.wvalues)
+    for each in individuals if int in kinds else ():
+        values = each.fitness.wvalues
+        if len(values) > 1 and max(map(abs, values)) > sys.float_info.max / len(values):
+            each.fitness.wvalues = tuple(as_floats(values).tolist())
 
 
 def rank(individual: Individual, key: Callable[[Individual], Any] | None = None) -> tuple[Any, ...]:

@@ -10,9 +10,10 @@ from deap import base, tools
 
 from deap_gpso import checks
 from deap_gpso.runs.budget import Budget
-from deap_gpso.runs.checkpoint import Checkpoint
+from deap_gpso.runs.checkpoint import Checkpoint, stored_settings
 from deap_gpso.runs.log import Log
-from deap_gpso.runs.run import Run
+from deap_gpso.runs.run import SwarmRun
+from deap_gpso.swarm.guidance.choice import GUIDANCES
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual
 
@@ -30,6 +31,7 @@ def eaGPSO(
     max_evaluations: int | None = None,
     max_time: float | None = None,
     target: float | Sequence[float] | None = None,
+    patience: int | None = None,
     checkpoint: str | PathLike[str] | Checkpoint | None = None,
     pset: Any = None,
     **options: Any,
@@ -53,9 +55,9 @@ def eaGPSO(
         toolbox: Gives `evaluate`, `map`, `clone`, `mutate`, and a `mate` that takes `weight`.
         ngen: The number of generations. It may be left out if something else ends the run.
         *misplaced: Nothing: `eaSimple`'s positional arguments get an error that shows the fix.
-        stats: DEAP statistics, which describe the answer and the bests of the particles in the air.
-        halloffame: Sees every tree that scored, except those that scored NaN. Under noise or
-            change it holds the best of the population.
+        stats: DEAP statistics, of the fittest tree and the bests that guide the particles.
+        halloffame: Gets the best trees whose scores can be trusted, the answer first. It keeps
+            what other runs have put in, unless a better tree or a new task comes.
         verbose: Print the logbook as it grows.
         progress: Show a progress bar in a terminal or notebook.
         callback: Called as `callback(swarm, logbook)` after each generation. A true result
@@ -63,40 +65,48 @@ def eaGPSO(
         max_evaluations: The budget, the initial population included. It is kept exactly.
         max_time: Seconds of this call after which no new move starts.
         target: A fitness at which to stop: the first value, or a tuple of the first few.
+        patience: With `validate`, stop after so many generations without a better validated score.
         checkpoint: A file to save the run in as it goes, and to resume from if it exists.
         pset: The primitive set, or one for each tree of an individual. `checkpoint` needs it.
-        **options: The options of `Swarm`.
+        **options: The options of `Swarm`, such as `validate`.
 
     Returns:
-        The population, and a logbook with `gen`, `nevals` and the statistics.
+        The population, and a logbook with `gen`, `nevals` and the statistics. With `validate` it
+        also has the answer's `validated` score and the number of `validations` in each generation,
+        and its attribute `tradeoff` lists the validated trees by size.
     """
     _check_call(misplaced, options)
-    if all(limit is None for limit in (ngen, max_evaluations, max_time, target, callback)):
+    if all(end is None for end in (ngen, max_evaluations, max_time, target, patience, callback)):
         raise TypeError("Nothing would end this run. Pass ngen, max_evaluations or max_time.")
     checks.check_callable(callback=callback)
     file = Checkpoint(checkpoint) if isinstance(checkpoint, str | PathLike) else checkpoint
     checks.check_population(population)
     has_choice = len(population[0].fitness.weights) > 1
-    if file and has_choice and options.get("guidance", "auto") == "auto" and file.was_ranked:
-        options["guidance"] = "ranked"
-    swarm = Swarm(population, toolbox, halloffame=halloffame, **options)
+    if file and has_choice and options.get("guidance", "auto") == "auto":
+        begun_with = stored_settings(file.path).get("guidance")  # a run keeps its meaning
+        options["guidance"] = begun_with if begun_with in GUIDANCES else "auto"
+    swarm = Swarm(population, toolbox, halloffame=halloffame, pset=pset, **options)
     checks.require(toolbox, "evaluate", "map")
-    budget = Budget(swarm, ngen, max_evaluations, max_time, target)
-    log = Log(stats, verbose)
+    budget = Budget(swarm, ngen, max_evaluations, max_time, target, patience)
+    log = Log(stats, verbose, ("validations", "validated") if swarm.validation else ())
     if verbose and has_choice:
         print(f"guidance: {swarm.settings['guidance']}")
 
     watched = callback is not None
-    with Run(
+    with SwarmRun(
         swarm, toolbox, budget, log, file, pset=pset, progress=progress, has_callback=watched
     ) as run:
-        for _ in run.generations():
-            for limit in run.moves():
-                run.score(swarm.generate(limit))
-            run.record()
-            if callback and callback(swarm, log.logbook):
+        while run.goes_on:
+            while run.needs_move:
+                run.score(swarm.generate(budget.left or None))
+            run.close_generation()
+            is_stopped = callback and callback(swarm, log.logbook)
+            run.keep()
+            if is_stopped:
                 break
         run.finish()
+    if swarm.validation:
+        log.logbook.tradeoff = swarm.validation.tradeoff
     return population, log.logbook
 
 

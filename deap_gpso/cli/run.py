@@ -1,27 +1,31 @@
 """The one path of every `run` command: seed, search, prune, print and draw."""
 
 import argparse
+import io
 import json
 import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 from deap_gpso.algorithms.prune import prune
 from deap_gpso.cli import INTERRUPTED
-from deap_gpso.cli.checkpoint import run_with_checkpoint
+from deap_gpso.cli.options import given
+from deap_gpso.cli.swarm import run_swarm
 from deap_gpso.experiments.meter import Meter
-from deap_gpso.experiments.methods import Method
+from deap_gpso.experiments.methods import GPSO, Method
 from deap_gpso.experiments.run import run_method, try_out
 from deap_gpso.extras import needs_extra
-from deap_gpso.files import check_writable
+from deap_gpso.files import check_writable, write_whole
 from deap_gpso.problems.base import Problem
 from deap_gpso.randomness import seed_generators
 from deap_gpso.runs.signals import terminate_as_interrupt
 from deap_gpso.trees.geometry import Individual
+
+_OUTPUTS = "checkpoint", "plot", "export"
 
 
 def pruned(best: Individual, search: Meter) -> Individual:
@@ -58,16 +62,18 @@ def run(make_task: Callable[[argparse.Namespace], Task], args: argparse.Namespac
     """Run a command and return its status. Ctrl-C propagates only if no tree has scored yet."""
     seed_generators(args.seed)
     task = make_task(args)
+    check_distinct(given(args, *(name for name in _OUTPUTS if name in args)))
     if args.plot:
         check_picture(args.plot)
-    method: Any = task.method
-    if args.checkpoint:
-        method = partial(run_with_checkpoint, method, args.checkpoint, args.seed)
     meter = Meter(try_out(task.problem), args.evaluations)
     status, started = 0, time.perf_counter()
     try:
         with terminate_as_interrupt():
-            best = meter.best = run_method(method, meter)[0]
+            if isinstance(task.method, GPSO):
+                run_swarm(task.method, meter, args.seed)
+            else:
+                meter.best = run_method(task.method, meter)[0]
+            best: Individual = meter.best
             if not getattr(args, "paper", False):
                 best = task.choose(best, meter)
     except KeyboardInterrupt:
@@ -103,6 +109,13 @@ def print_result(result: Mapping[str, Any], *, as_json: bool) -> None:
         print(f"{name.replace('_', ' ')}: {shown}")
 
 
+def check_distinct(files: Mapping[str, Path]) -> None:
+    """Refuse options that would write to one file."""
+    for (name, path), (other_name, other) in combinations(files.items(), 2):
+        if path.resolve() == other.resolve():
+            raise ValueError(f"--{name} and --{other_name} both name {path}. Give each a file.")
+
+
 def check_picture(path: Path) -> None:
     """Fail now if a picture of this kind could not be saved there."""
     with needs_extra("--plot"):
@@ -120,4 +133,5 @@ def save_picture(path: Path, draw: Callable[[Any], Any], size: tuple[float, floa
 
     figure = Figure(figsize=size, layout="constrained")
     draw(figure)
-    figure.savefig(path, dpi=150)
+    figure.savefig(picture := io.BytesIO(), dpi=150, format=path.suffix[1:].lower())
+    write_whole(path, picture.getvalue())

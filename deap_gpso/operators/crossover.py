@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from deap import gp
 
-from deap_gpso.deap_internals import inside_static_limits
 from deap_gpso.operators import exchanges
 from deap_gpso.randomness import python_generator
 from deap_gpso.trees.geometry import Individual, replace_nodes
@@ -108,16 +107,14 @@ def named(crossovers: Mapping[str, _T], name: str) -> _T:
     return crossovers[name]
 
 
-def core_of(mate: Callable[..., Any]) -> tuple[exchanges.Core | None, bool]:
-    """Return the core of our weighted crossover, and whether `gp.staticLimit` wraps it.
+def core_of(mate: Callable[..., Any]) -> exchanges.Core | None:
+    """Return the core of our weighted crossover, or None for any other or a decorated one.
 
-    There is no core for any other decorator or crossover. Only identity proves which it is,
-    because decorators copy a function's attributes.
+    Only identity proves which it is, because decorators copy a function's attributes.
     """
-    while type(mate) is partial and not mate.args and mate.keywords.keys() <= {"weight"}:
+    if type(mate) is partial and not mate.args and mate.keywords.keys() <= {"weight"}:
         mate = mate.func
-    inner = inside_static_limits(mate)
-    return next((core for operator, core in _CORES if operator is inner), None), inner is not mate
+    return next((core for operator, core in _CORES if operator is mate), None)
 
 
 def _cross(

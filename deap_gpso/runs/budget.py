@@ -16,8 +16,8 @@ class Budget:
     """The limits that can end a run.
 
     Attributes:
-        last_gen: The number of the last generation.
         total: The most evaluations that the run may spend.
+        on_target: Whether the answer has reached the target, and has been confirmed.
     """
 
     def __init__(
@@ -27,54 +27,51 @@ class Budget:
         max_evaluations: int | None,
         max_time: float | None,
         target: float | Sequence[float] | None,
+        patience: int | None,
     ) -> None:
         population = swarm.population
-        if max_evaluations is not None:
-            unscored = len(population) - sum(map(is_scored, population))
-            if check_count("max_evaluations", max_evaluations, 0) < unscored:
-                raise ValueError(
-                    f"Expected max_evaluations of at least {unscored}, to score the initial "
-                    f"population, got {max_evaluations}. Raise it, or pass a smaller population."
-                )
+        unscored = len(population) - sum(map(is_scored, population))
+        if _limit("max_evaluations", max_evaluations, 0) < unscored:
+            raise ValueError(
+                f"Expected max_evaluations of at least {unscored}, to score the initial "
+                f"population, got {max_evaluations}. Raise it, or pass a smaller population."
+            )
         if max_time is not None and not (isinstance(max_time, Real) and max_time >= 0):
             raise ValueError(f"Expected max_time in seconds, 0 or more, got {max_time!r}.")
-        self.last_gen = math.inf if ngen is None else check_count("ngen", ngen, 0)
-        self._swarm = swarm
-        self._max_evaluations = math.inf if max_evaluations is None else max_evaluations
-        self.total = min((self.last_gen + 1) * len(population), self._max_evaluations)
+        if patience is not None and not swarm.validation:
+            raise ValueError("patience waits for a better validated score. Pass validate too.")
+        self._swarm, self.on_target = swarm, False
+        self._last_gen, self._patience = _limit("ngen", ngen, 0), _limit("patience", patience, 1)
+        generation = max(len(population), swarm.settings["batch_size"])
+        by_generations = len(population) + self._last_gen * generation
+        self.total = min(by_generations, _limit("max_evaluations", max_evaluations, 0))
         self._deadline = math.inf if max_time is None else time.monotonic() + max_time
-        self._target = None if target is None else _checked(target, population[0].fitness.weights)
-        self._hit_in_task = -1
+        self._target = () if target is None else _checked(target, population[0].fitness.weights)
 
     @property
     def left(self) -> int:
-        """The evaluations left, or the population's size if that is less."""
-        return int(
-            min(self._max_evaluations - self._swarm.evaluations, len(self._swarm.population))
+        """The evaluations left."""
+        return int(min(self.total - self._swarm.evaluations, 2**62))
+
+    def is_spent(self, generations: int) -> bool:
+        """Tell whether the run is over, with so many generations finished."""
+        validation = self._swarm.validation
+        return (
+            generations > self._last_gen
+            or self.left <= 0
+            or self.on_target
+            or time.monotonic() >= self._deadline
+            or (validation is not None and validation.idle >= self._patience)
         )
 
-    @property
-    def on_target(self) -> bool:
-        """Whether a tree has reached the target; under noise or change, the answer must."""
-        rescoring = self._swarm.rescoring
-        if rescoring.steady or self._target is None:
-            return self._hit_in_task == rescoring.tasks
-        return rescoring.settled and self._reaches(rescoring.found()[0].individual)
+    def reaches_target(self, individuals: Sequence[Individual]) -> bool:
+        """Tell whether any of these scored individuals is as good as the target."""
+        reaches, target = self._swarm.guidance.reaches, self._target
+        return bool(target) and any(reaches(each, target) and rank(each) for each in individuals)
 
-    @property
-    def reached(self) -> bool:
-        """Whether a limit other than `ngen` has ended the run."""
-        return self.left <= 0 or self.on_target or time.monotonic() >= self._deadline
 
-    def watch(self, individuals: Sequence[Individual]) -> None:
-        """Note whether any of these scored individuals reaches the target."""
-        if self._target is not None and any(map(self._reaches, individuals)):
-            self._hit_in_task = self._swarm.rescoring.tasks
-
-    def _reaches(self, individual: Individual) -> bool:
-        return self._swarm.guidance.reaches(individual, self._target or ()) and bool(
-            rank(individual)
-        )
+def _limit(name: str, value: int | None, least: int) -> float:
+    return math.inf if value is None else check_count(name, value, least)
 
 
 def _checked(target: Any, weights: Sequence[float]) -> tuple[float, ...]:

@@ -1,20 +1,21 @@
 """Resuming a saved run, once some of its trees have been scored afresh."""
 
 import sys
-from typing import Any
 
-import numpy as np
-from deap import base, tools
+from deap import base
 
-from deap_gpso.noise import same_values
+from deap_gpso.noise import REPEATS, Sample, same_values
 from deap_gpso.randomness import random_state_kept, set_random_state
 from deap_gpso.runs.checkpoint import Checkpoint
 from deap_gpso.runs.checkpoint.state import Snapshot
-from deap_gpso.scoring import admit, rank, score
+from deap_gpso.runs.log import Log
+from deap_gpso.scoring import rank, score
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual
+from deap_gpso.trees.identity import holds
+from deap_gpso.trees.layout import genome_of
 
-SAMPLE = 8  # stored trees that are scored afresh; and scores of the first, if any differs
+CHECKED = 8  # stored trees that are scored afresh
 
 
 def resume(
@@ -22,34 +23,37 @@ def resume(
     saved: Snapshot,
     swarm: Swarm,
     toolbox: base.Toolbox,
-    logbook: tools.Logbook,
+    log: Log,
     has_callback: bool,
 ) -> bool:
     """Bring a run to its saved state, and tell whether the scores in it are out of date."""
-    swarm.restore(saved.swarm)
-    rescoring = swarm.rescoring
-    points = rescoring.found() if saved.swarm["positions"] else []
-    stored = [point.individual for point in points if point.rank]
-    stored = stored or [new.individual for new, _ in saved.swarm["waiting"] if rank(new.individual)]
+    # A refusal must leave the hall of fame as it is.
+    swarm.restore({name: part for name, part in saved.swarm.items() if name != "halloffame"})
+    level, refresh = swarm.rescoring.level, swarm.rescoring.refresh
+    if swarm.has_started:
+        bests = swarm.guidance.order(swarm.guidance.bests())
+        stored = [point.individual for point in bests if point.rank]
+    else:
+        stored = [
+            point.individual for point, *_ in saved.swarm["waiting"] if rank(point.individual)
+        ]
     with random_state_kept():
-        difference = _difference(stored[:: max(1, len(stored) // SAMPLE)][:SAMPLE], toolbox)
-    # A callback may change the task, and so may a run that has met noise or change before.
-    if difference and not (has_callback or rescoring.noisy or rescoring.changed or rescoring.tasks):
+        difference = _difference(stored[:: max(1, len(stored) // CHECKED)][:CHECKED], toolbox)
+    may_change = has_callback or level.seen or refresh.tasks or refresh.announced or refresh.fresh
+    if difference and not may_change:
         raise file.refusal(
             f"{difference}, so evaluate, its data or a terminal has changed. To go on with the new "
             "task, pass eaGPSO the earlier population, with its fitness values deleted"
         )
-    saved.restore(swarm, logbook)
+    saved.restore(swarm, log.logbook)
     set_random_state(saved.random_state)
-    if logbook and not saved.halloffame:
-        admit(swarm.halloffame, swarm.population)
+    if swarm.validation:
+        swarm.validation.forget_if_changed()
     # Elsewhere the run's own probes notice, and just as those of an unbroken run would.
-    if difference and (
-        not swarm.settings["rescore"] or (rescoring.noisy and not rescoring.changed)
-    ):
-        rescoring.announced = True
+    if difference and (not swarm.settings["rescore"] or (level.matters and not refresh.changed)):
+        refresh.announced = True
     print(
-        f"Resuming {file.path} after {len(logbook)} generation(s) and {swarm.evaluations:,} "
+        f"Resuming {file.path} after {len(log.logbook)} generation(s) and {swarm.evaluations:,} "
         f"evaluations.{f' Its bests will be scored again: {difference}.' if difference else ''}",
         file=sys.stderr,
     )
@@ -57,12 +61,13 @@ def resume(
 
 
 def _difference(stored: list[Individual], toolbox: base.Toolbox) -> str | None:
-    """Describe a fresh score that noise does not explain, if there is one."""
+    """Describe a fresh score that neither noise nor an edit by `evaluate` explains, if any."""
     for old, new in zip(stored, _afresh(stored, toolbox), strict=True):
-        if not same_values(old.fitness.wvalues, new.fitness.wvalues):
-            totals = [_total(again) for again in [new, *_afresh([old] * SAMPLE, toolbox)]]
-            spread = np.ptp(totals)
-            if spread and abs(_total(old) - np.median(totals)) <= 2 * spread:
+        if holds(new, genome_of(old)) and not same_values(old.fitness.wvalues, new.fitness.wvalues):
+            sample = Sample(
+                one.fitness.wvalues for one in [new, *_afresh([old] * REPEATS, toolbox)]
+            )
+            if sample.explains(old.fitness.wvalues):
                 return None
             return f"a tree that scored {old.fitness!s:.60} now scores {new.fitness!s:.60}"
     return None
@@ -74,7 +79,3 @@ def _afresh(stored: list[Individual], toolbox: base.Toolbox) -> list[Individual]
         del twin.fitness.values
     score(twins, toolbox)
     return twins
-
-
-def _total(individual: Individual) -> Any:
-    return np.array(individual.fitness.wvalues, float).sum()

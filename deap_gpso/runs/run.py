@@ -1,12 +1,11 @@
 """One call of `eaGPSO`: its generations, how it ends, and rolling back after an exception."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any, Self
 
 from deap import base
 
-from deap_gpso.randomness import random_state_kept
+from deap_gpso.noise import REPEATS
 from deap_gpso.runs.budget import Budget
 from deap_gpso.runs.checkpoint import Checkpoint
 from deap_gpso.runs.checkpoint.state import Snapshot
@@ -15,12 +14,17 @@ from deap_gpso.runs.progress import progress_bar
 from deap_gpso.runs.resuming import resume
 from deap_gpso.runs.signals import terminate_as_interrupt
 from deap_gpso.scoring import score
+from deap_gpso.swarm.noise.noisy import ENOUGH_SCORES
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual
 
 
-class Run:
-    """Entering it resumes from the checkpoint. An exception rolls back to the last generation."""
+class SwarmRun:
+    """Entering it resumes from the checkpoint. An exception rolls back to the last snapshot.
+
+    A generation is open from its first evaluation until it gets its record. What only a run that
+    ends would do is left out of its last snapshot, so that a longer run goes on as if unbroken.
+    """
 
     def __init__(
         self,
@@ -37,9 +41,9 @@ class Run:
         self._swarm, self._toolbox, self._budget, self._log = swarm, toolbox, budget, log
         self._file, self._pset, self._progress = file, pset, progress
         self._has_callback = has_callback
-        self._finished: Snapshot | None = None
-        self._unsaved = self._confirmed = self._outdated = False
-        self._counted = 0  # the evaluations that the logbook holds
+        self._snapshot: Snapshot | None = None
+        self._is_last = False  # whether the last generation was cut short, or hit the target
+        self._outdated_task: int | None = None  # the task that a checkpoint's scores came from
 
     def __enter__(self) -> Self:
         swarm, log = self._swarm, self._log
@@ -47,17 +51,15 @@ class Run:
             if file := self._file:
                 stack.enter_context(terminate_as_interrupt())
                 stack.enter_context(file.locked())
-                if saved := file.open(swarm, self._toolbox, self._pset, log.stats):
-                    self._outdated = resume(
-                        file, saved, swarm, self._toolbox, log.logbook, self._has_callback
-                    )
-            self._counted, self._rescored = swarm.evaluations, swarm.rescoring.count
-            if log.logbook:
-                self._budget.watch(swarm.population)
-                self._note_generation()
-            bar = progress_bar(self._budget.total, "eval", show=self._progress, done=self._counted)
+                self._snapshot = saved = file.open(swarm, self._toolbox, self._pset, log.stats)
+                if saved and resume(file, saved, swarm, self._toolbox, log, self._has_callback):
+                    self._outdated_task = swarm.rescoring.refresh.tasks
+            self._recorded = sum(log.logbook.select("nevals"))
+            bar = progress_bar(self._budget.total, "eval", show=self._progress, done=self._recorded)
             self._bar = stack.enter_context(bar)
             log.write = self._bar.write
+            if swarm.has_started:
+                self._check_target(swarm.population)
             self._resources = stack.pop_all()
         return self
 
@@ -65,91 +67,106 @@ class Run:
         with self._resources:
             if error is None:
                 return
-            snapshot = self._finished
-            if snapshot:
-                snapshot.restore(self._swarm, self._log.logbook)
+            if self._snapshot:
+                self._snapshot.restore(self._swarm, self._log.logbook)
             elif isinstance(error, KeyboardInterrupt):  # keep the scores that generation 0 has
-                snapshot, self._unsaved = self._snapshot(), True
-            if self._file and snapshot and self._unsaved:
-                self._file.save_despite(error, snapshot)
+                self._take_snapshot()
+            if self._file and self._snapshot:
+                self._file.save_despite(error, self._snapshot)
 
-    def generations(self) -> Iterator[None]:
-        """Yield once for each generation that the budget allows."""
-        swarm, budget, logbook = self._swarm, self._budget, self._log.logbook
-        while True:
-            if logbook and budget.on_target:
-                self.finish()  # a lucky score must not end the run
-            # A limit may have cut the last generation short.
-            reopen = bool(logbook) and swarm.mid_generation
-            if logbook and (budget.reached or len(logbook) - reopen > budget.last_gen):
-                return
-            if reopen:
-                self._counted -= self._log.withdraw()["nevals"]
-            self._confirmed = False
-            yield
-            if self._has_callback:  # it may have drawn numbers, or changed the task
-                self._note_generation()
-            if self._file and self._file.is_due:
-                self._save()
+    @property
+    def goes_on(self) -> bool:
+        """Whether there is a generation to begin or to close."""
+        return self._is_open or not self._budget.is_spent(len(self._log.logbook))
 
-    def moves(self) -> Iterator[int | None]:
-        """Yield the most trees that may be scored, until the generation is over."""
-        yield self._budget.left or None
-        while self._swarm.mid_generation and not self._budget.reached:
-            yield self._budget.left
+    @property
+    def needs_move(self) -> bool:
+        """Whether the generation and the budget both have room for more trees."""
+        if not self._swarm.has_started:
+            return True
+        is_complete = self._is_open and not self._swarm.mid_generation
+        return not (is_complete or self._budget.is_spent(len(self._log.logbook)))
 
     def score(self, trees: list[Individual]) -> None:
         """Score the trees that have no fitness, and hand all of them back to the swarm."""
-        self._bar.update(score(trees, self._toolbox))
+        self._score(trees)
         self._swarm.observe(trees)
-        self._budget.watch(trees)
+        self._check_target(trees)
 
-    def record(self) -> None:
-        """End a generation."""
-        self._record(quiet=False)
-        self._unsaved = True
-        self._finished = self._snapshot()
+    def close_generation(self) -> None:
+        """Validate, fill the population and the hall of fame, and add the record."""
+        swarm, is_cut = self._swarm, self._swarm.mid_generation
+        if is_cut and not self._budget.on_target:
+            self._snapshot_before_ending()
+            self._confirm_answer()
+        swarm.validate()
+        swarm.report()
+        columns = {}
+        if swarm.validation:
+            earlier = sum(filter(None, self._log.logbook.select("validations")))
+            answer = (each.validated for each in swarm.validation.tradeoff if each.is_answer)
+            columns = {
+                "validations": swarm.validation.calls - earlier,
+                "validated": next(answer, float("nan")),
+            }
+        leaders = swarm.leaders if self._log.stats else []
+        self._log.record(leaders, swarm.evaluations - self._recorded, **columns)
+        self._recorded, self._is_last = swarm.evaluations, is_cut or self._budget.on_target
+        if not self._is_last:
+            self._take_snapshot()
+
+    def keep(self) -> None:
+        """Note what a callback has drawn or announced, and save the run if that is due."""
+        if self._has_callback and not self._is_last:
+            self._swarm.notice_deletions()
+            self._take_snapshot()
+        if self._file and self._snapshot and self._file.is_due:
+            self._file.save(self._snapshot)
 
     def finish(self) -> None:
-        """Save the run, and then make sure of its answer, so that a longer run begins the same."""
-        if self._confirmed:
-            return
-        self._confirmed = True
-        swarm, rescoring = self._swarm, self._swarm.rescoring
-        self._note_generation()
-        self._save()
-        room = min(self._budget.total - swarm.evaluations, len(swarm.population))
-        if self._outdated and rescoring.count == self._rescored:
-            rescoring.announced, room = True, len(swarm.population)
-        can_probe = self._budget.on_target or rescoring.can_afford_last_probe(swarm.evaluations)
-        points = rescoring.probe() if room > 0 and can_probe and rescoring.settled else []
-        while room > 0 and (points := points or rescoring.unsettled(int(min(room, swarm.size)))):
-            self.score(swarm.generate_again(points))
-            room, points = room - len(points), []
-        if swarm.evaluations > self._counted:
-            self._counted -= self._log.withdraw()["nevals"]
-            with random_state_kept():
-                self._record(quiet=True)
-        swarm.report()
-
-    def _record(self, quiet: bool) -> None:
-        swarm = self._swarm
-        if self._has_callback or not swarm.rescoring.steady:  # otherwise the list can wait
-            swarm.report()
-            self._budget.watch([swarm.best])
-        self._log.record(
-            swarm.leaders if self._log.stats else [], swarm.evaluations - self._counted, quiet
-        )
-        self._counted = swarm.evaluations
-
-    def _note_generation(self) -> None:
+        """Save the run, and then make sure of its answer."""
+        if self._file and self._snapshot:
+            self._file.save(self._snapshot)
+        if not (self._is_last or self._budget.on_target):
+            self._confirm_answer()
         self._swarm.notice_deletions()
-        self._finished = self._snapshot()
+        self._swarm.report()
+        if self._swarm.evaluations > self._recorded:
+            self._log.logbook[-1]["nevals"] += self._swarm.evaluations - self._recorded
 
-    def _snapshot(self) -> Snapshot:
-        return Snapshot.take(self._swarm, self._log.logbook, to_save=self._file is not None)
+    @property
+    def _is_open(self) -> bool:
+        return not self._log.logbook or self._swarm.evaluations > self._recorded
 
-    def _save(self) -> None:
-        if self._file and self._finished and self._unsaved:
-            self._file.save(self._finished)
-            self._unsaved = False
+    def _score(self, trees: list[Individual]) -> None:
+        self._bar.update(score(trees, self._toolbox))
+
+    def _check_target(self, trees: list[Individual]) -> None:
+        """One score at the target may be luck, so the answer must repeat it."""
+        budget, rescoring = self._budget, self._swarm.rescoring
+
+        def is_reached() -> bool:
+            return budget.reaches_target([p.individual for p in rescoring.found() if p.rank])
+
+        if budget.reaches_target(trees) and is_reached():
+            self._snapshot_before_ending()
+            budget.on_target = self._confirm(REPEATS) and is_reached()
+
+    def _confirm_answer(self) -> None:
+        swarm, rescoring = self._swarm, self._swarm.rescoring
+        refresh = rescoring.refresh
+        if self._outdated_task == refresh.tasks and not refresh.shows_change:
+            refresh.announced = True  # the run has not noticed by itself
+            swarm.confirm(self._score, len(swarm.population), 0)
+        self._confirm(int(rescoring.probes.can_afford_last(swarm.evaluations)))
+
+    def _confirm(self, passes: int) -> bool:
+        room = min(self._budget.left, max(len(self._swarm.population), 2 * ENOUGH_SCORES))
+        return self._swarm.confirm(self._score, room, passes)
+
+    def _snapshot_before_ending(self) -> None:
+        if not self._snapshot or self._snapshot.swarm["evaluations"] != self._swarm.evaluations:
+            self._take_snapshot()
+
+    def _take_snapshot(self) -> None:
+        self._snapshot = Snapshot.take(self._swarm, self._log.logbook, self._file is not None)

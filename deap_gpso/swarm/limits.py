@@ -1,10 +1,17 @@
 """The heights and sizes that a swarm's new trees keep to."""
 
 import math
-from collections.abc import Iterable
-from typing import Literal, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from operator import attrgetter
+from typing import Any, Literal, TypeAlias
+
+from deap import gp
 
 from deap_gpso.checks import check_count
+from deap_gpso.deap_internals import is_tree
+from deap_gpso.swarm.lists import ListOperator
+from deap_gpso.trees.geometry import Individual, trees_of
 from deap_gpso.trees.layout import Genome
 
 Limit: TypeAlias = int | Literal["auto"] | None
@@ -49,27 +56,71 @@ class Limits:
         trees = [tree for genome in guides for tree in genome]
         height, size = self._least_reach
         self.reach = (
-            max(height, *(tree.height for tree in trees)),
-            max(size, *(len(tree.nodes) for tree in trees)),
+            max(height, *[tree.height for tree in trees]),
+            max(size, *[len(tree.nodes) for tree in trees]),
         )
 
     def within_reach(self, genome: Genome) -> bool:
         """Tell whether every tree keeps to the soft limits."""
-        height, size = self.reach
-        return all(tree.height <= height and len(tree.nodes) <= size for tree in genome)
+        return _fits(genome, *self.reach)
 
-    def allow(self, genome: Genome, beyond_reach: bool = False) -> bool:
-        """Tell whether trees may be scored."""
+    def allow(
+        self, genome: Genome, beyond_reach: bool = False, parents: Sequence[Any] = ()
+    ) -> bool:
+        """Tell whether trees may be scored, which a crossover may have made of `parents`."""
         if self._allow_all:
             return True
         height, size = self.reach
         if beyond_reach:
             height, size = max(height, COMPILE_HEIGHT), math.inf
-        height, size = min(height, self._max_height), min(size, self._max_size)
-        for tree in genome:
-            if not self._min_height <= tree.height <= height or len(tree.nodes) > size:
+        for index, tree in enumerate(genome):
+            if not (
+                self._min_height <= tree.height <= self._max_height
+                and tree.height <= height
+                and size >= len(tree.nodes) <= self._max_size
+            ):
+                return False
+            # `gp.cxOnePoint` never makes a lone terminal, so many scripts cannot score one.
+            is_lone = not tree.height and self.no_lone_terminals and parents
+            if is_lone and all(parent.genome[index].height for parent in parents):
                 return False
         return True
+
+
+class StaticLimits:
+    """The `gp.staticLimit`s on an operator, asked without the copies that their wrapper makes."""
+
+    def __init__(self, limits: list[tuple[Callable[[Any], Any], Any]], sample: Individual) -> None:
+        self._height = self._size = math.inf
+        self._others = []
+        is_plain = getattr(type(trees_of(sample)[0]), "height", None) is gp.PrimitiveTree.height
+        for key, bound in limits:
+            if is_plain and key is len:
+                self._size = min(self._size, bound)
+            elif is_plain and repr(key) == repr(attrgetter("height")):
+                self._height = min(self._height, bound)
+            else:
+                self._others.append((key, bound))
+        self._ask: Callable[[Individual], bool] = self._passes
+        if not is_tree(sample):  # a key may be one for single trees
+            ways = ListOperator("mate", lambda trees: all(map(self._passes, trees)), self._passes)
+            self._ask = partial(ways, limits)
+
+    def allow(self, individual: Individual, genome: Genome) -> bool:
+        """Tell whether an individual keeps to all of them."""
+        return _fits(genome, self._height, self._size) and (
+            not self._others or self._ask(individual)
+        )
+
+    def _passes(self, individual: Individual) -> bool:
+        return not any(key(individual) > bound for key, bound in self._others)
+
+
+def _fits(genome: Genome, height: float, size: float) -> bool:
+    for tree in genome:  # noqa: SIM110 (three times as quick as a generator)
+        if tree.height > height or len(tree.nodes) > size:
+            return False
+    return True
 
 
 def _hard(name: str, value: Limit, unlimited: float, least: int) -> float:

@@ -1,16 +1,20 @@
 """Operators on lists of trees. A script's own may take a whole list, or one tree at a time."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from functools import partial
+from random import Random
 from typing import Any
 
-from deap import gp
-
-from deap_gpso.deap_internals import inside_static_limits
-from deap_gpso.operators.substitution import layers
-from deap_gpso.randomness import get_random_state, set_random_state
+from deap_gpso.deap_internals import is_primitive, is_pset, split_static_limits
+from deap_gpso.operators.convex import first_returned
+from deap_gpso.operators.substitution import layers, undecorated
+from deap_gpso.randomness import get_random_state, random_state_kept, set_random_state
 from deap_gpso.trees.geometry import Individual
 
+_MISFITS = AttributeError, TypeError, ValueError
 MUTATE_ADVICE = """with psets the primitive set of each tree, in order:
 
     def mutate_one_tree(individual, mutate=toolbox.mutate):
@@ -24,23 +28,23 @@ MUTATE_ADVICE = """with psets the primitive set of each tree, in order:
 class ListOperator:
     """Applies an operator to whole lists or tree by tree, as its first call shows to work."""
 
-    def __init__(
-        self, name: str, whole: Callable[[Any], Any], by_tree: Callable[[Any], Any]
-    ) -> None:
+    def __init__(self, name: str, whole: Callable[..., Any], by_tree: Callable[..., Any]) -> None:
         self._name, self._ways = name, [whole, by_tree]
         self._operator: Any = None
         self._way = whole
 
-    def __call__(self, operator: Callable[..., Any], argument: Any) -> Any:
+    def __call__(self, operator: Any, *arguments: Any) -> Any:
         if operator is self._operator:
-            return self._way(argument)
-        # DEAP's mutations, and staticLimit(len, ...), accept a list and then do nothing.
-        for_trees = any(map(_is_for_trees, layers(operator)))
+            return self._way(*arguments)
+        # DEAP's mutations, and staticLimit(len, ...) on our operators, do nothing to a list.
+        package = _package_of(operator)
+        is_limited = any(split_static_limits(layer)[1] for layer in layers(operator))
+        for_trees = package == "deap" or (package == "deap_gpso" and is_limited)
         state, errors = get_random_state(), []
         for way in self._ways[::-1] if for_trees else self._ways:
             try:
-                result = way(argument)
-            except (AttributeError, TypeError, ValueError) as error:
+                result = way(*arguments)
+            except _MISFITS as error:
                 set_random_state(state)  # a resumed run makes this first call again
                 errors.append(error)
             else:
@@ -52,23 +56,50 @@ class ListOperator:
         raise errors[0]
 
 
+def list_mutation(mutate: Any, psets: Any, rng: Random) -> Callable[[Individual], Any]:
+    """Return a mutation of lists of trees, from one of lists or of single trees."""
+
+    def one_tree(individual: Individual) -> tuple[Individual]:
+        index = rng.randrange(len(individual))
+        options = {"pset": psets[index]} if each_set else {}
+        returned = mutate(individual[index], **options)
+        individual[index] = first_returned(returned, "mutate", "(individual,)")
+        return (individual,)
+
+    each_set = takes_each_set(mutate, psets)
+    return one_tree if each_set else partial(ListOperator("mutate", mutate, one_tree), mutate)
+
+
+def takes_each_set(mutate: Any, psets: Any) -> bool:
+    """Tell whether a mutation is one of DEAP's that can be given each tree's own set."""
+    return (
+        isinstance(psets, Sequence)
+        and _package_of(mutate) == "deap"
+        and "pset" in inspect.signature(undecorated(mutate)).parameters
+    )
+
+
 def check_one_set(mutate: Callable[..., Any], population: list[Individual]) -> None:
     """Refuse a mutation of single trees that would fill them from another tree's set."""
     bound = [layer.keywords.get("pset") for layer in layers(mutate) if isinstance(layer, partial)]
-    pset = next((pset for pset in bound if isinstance(pset, gp.PrimitiveSetTyped)), None)
+    pset = next(filter(is_pset, bound), None)
     if pset is None:
         return
     known = {node.name for node in pset.mapping.values()}
-    functions = {name for name, node in pset.mapping.items() if isinstance(node, gp.Primitive)}
+    functions = {name for name, node in pset.mapping.items() if is_primitive(node)}
     nodes = [node for individual in population for tree in individual for node in tree]
     used = {node.name for node in nodes if node.arity or isinstance(node.value, str)}
-    if used - known or functions - pset.context.keys():  # an ADF has a name and no function
-        raise TypeError(
-            f"toolbox.mutate draws from the set {pset.name!r} alone, but the trees of an "
-            f"individual come from several. Write, {MUTATE_ADVICE}"
-        )
+    if not (used - known or functions - pset.context.keys()):  # an ADF has a name and no function
+        return
+    if _package_of(mutate) not in ("deap", "deap_gpso"):
+        with suppress(*_MISFITS), random_state_kept():
+            mutate(deepcopy(population[0]))  # the script's own may know the other sets
+            return
+    raise TypeError(
+        f"toolbox.mutate draws from the set {pset.name!r} alone, but the trees of an "
+        f"individual come from several. Write, {MUTATE_ADVICE}"
+    )
 
 
-def _is_for_trees(layer: Any) -> bool:
-    is_deaps = getattr(layer, "__module__", None) == gp.__name__
-    return is_deaps or inside_static_limits(layer) is not layer
+def _package_of(operator: Any) -> str:
+    return str(getattr(undecorated(operator), "__module__", "")).partition(".")[0]

@@ -18,8 +18,8 @@ from hypothesis.extra import numpy as arrays
 
 import deap_gpso
 from deap_gpso.problems import Sextic
-from deap_gpso.runs.checkpoint.file import read_document
-from deap_gpso.runs.checkpoint.values import decode_value, encode_value
+from deap_gpso.runs.checkpoint.checkpoint import read_document
+from deap_gpso.stored.values import decode_value, encode_value
 from tests.runs.resumable import noisy_error, run
 from tests.support import (
     MIXED,
@@ -180,7 +180,7 @@ def test_a_built_in_problem_with_other_data_is_refused(path):
         (lambda data: data[: len(data) // 2], "damaged"),
         (lambda data: b"", "damaged"),
         (lambda data: data.replace(b'"evaluations":60', b'"evaluations":61'), "checksum"),
-        (lambda data: data.replace(b'"version":2', b'"version":3'), "newer release"),
+        (lambda data: data.replace(b'"version":3', b'"version":4'), "newer release"),
         (lambda data: b'{"my": "thesis"}', "not a deap_gpso checkpoint"),
         (lambda data: b"[" * 100_000, "damaged"),
     ],

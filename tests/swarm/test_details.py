@@ -1,54 +1,17 @@
 """The swarm's rules one at a time, on scripted scores."""
 
 import operator
-from copy import deepcopy
 from functools import partial
-from random import Random
-from statistics import mean
 
-import numpy as np
 import pytest
 from deap import creator, gp, tools
 
 from deap_gpso import Swarm, cxWeightedHomologous, cxWeightedSubtree
-from deap_gpso.operators.crossover import core_of
-from deap_gpso.swarm.guidance import races
-from deap_gpso.swarm.guidance.base import Point, map_points
 from deap_gpso.swarm.guidance.ranked import Ranked
-from deap_gpso.swarm.guidance.rescoring import FIRST_PROBE, MEMORY, PROBE_EVERY, Rescoring
-from deap_gpso.swarm.guidance.restarts import Restarts
-from deap_gpso.swarm.limits import HEIGHT, SIZE, TRY_BEYOND, Limits
-from deap_gpso.swarm.seen import SeenTrees
+from deap_gpso.swarm.limits import HEIGHT, SIZE, TRY_BEYOND
 from deap_gpso.swarm.topology import neighbourhoods
 from deap_gpso.trees.layout import genome_of
 from tests.support import MIXED, PLAIN, chain, script_toolbox, step, tree
-
-
-def point(score, height=1, **fields):
-    """Larger scores are better."""
-    individual = creator.Minimal(chain("sin", height))
-    individual.fitness.wvalues = (score,)
-    return Point(individual, genome_of(individual), Ranked().rank(individual), **fields)
-
-
-def scores(points):
-    return [each.wvalues[0] for each in points]
-
-
-def restarts_of(points, particles, *, enabled=False, smallest=False):
-    guidance = Ranked()
-    guidance.neighbourhoods, guidance.rng = [tuple(range(particles))] * particles, Random(0)
-    restarts = Restarts(guidance, enabled, smallest)
-    restarts.start(points)
-    return restarts
-
-
-def rescoring_of(*given, particles=3, moves=6, enabled=True):
-    return Rescoring(restarts_of(list(map(point, given)), particles), enabled, deepcopy, moves)
-
-
-def score_again(rescoring, points, change=0):
-    rescoring.reobserve([(old, point(old.wvalues[0] + change)) for old in points])
 
 
 def swarm_of(*heights, toolbox=None, **options):
@@ -93,7 +56,8 @@ def test_unique_needs_a_mutation_even_when_mutpb_is_0():
 
 
 def test_the_initial_population_comes_whole_and_scores_that_it_had_are_not_counted():
-    population = [creator.Minimal(tree("x")), point(1).individual, creator.Minimal(tree("y"))]
+    population = [creator.Minimal(tree(name)) for name in "xyz"]
+    population[1].fitness.values = (1,)
     swarm = Swarm(population, script_toolbox(), **PLAIN)
     for individual in (trees := swarm.generate(limit=1)):
         individual.fitness.values = (0,)
@@ -155,33 +119,31 @@ def test_a_refresh_uses_up_the_slots_of_a_move():
 
 def test_a_guidance_can_rule_out_restarts(monkeypatch):
     monkeypatch.setattr(Ranked, "restarts", False)
-    restarts = restarts_of([point(1), point(0)], 1, enabled=True)
-    assert not any(restarts.next_move() for _ in range(200))
+    swarm, toolbox = swarm_of(1, 2, swarm_size=1, inertia=1, restart=True)
+    assert {step(swarm, toolbox)[0].height for _ in range(200)} == {1}
 
 
-def test_the_reach_of_soft_limits_is_restored_and_none_lifts_a_limit():
-    swarm, toolbox = swarm_of(HEIGHT + 3)
-    state = swarm.state() | {"reach": (40, 200)}
-    step(swarm, toolbox)
-    swarm.restore(state)
-    assert swarm.state()["reach"] == (40, 200)
-    assert Limits(0, None, None).allow(point(0, 2 * SIZE).genome)
+def mutants_that_pass(heights, start=(3,), **limits):
+    """Return those of the heights that nearly every mutant may have."""
+    passing = []
+    for height in heights:
+        toolbox = script_toolbox(lambda _: (0,))
+        toolbox.register("mutate", lambda _, h=height: (creator.Minimal(chain("sin", h)),))
+        swarm, _ = swarm_of(*start * 30, toolbox=toolbox, inertia=1, mutpb=1, **limits)
+        passing += [height] * all(child.height == height for child in swarm.generate())
+    return passing
 
 
-def test_hard_limits_include_their_bounds():
-    def allowed(limits):
-        return [height for height in range(9) if limits.allow(point(0, height).genome, True)]
-
-    assert allowed(Limits(2, 4, None)) == [2, 3, 4]
-    assert allowed(Limits(0, None, 4)) == [0, 1, 2, 3]
+def test_hard_limits_include_their_bounds_and_none_lifts_them():
+    assert mutants_that_pass(range(9), min_height=2, max_height=4) == [2, 3, 4]
+    assert mutants_that_pass(range(9), max_size=4) == [0, 1, 2, 3]
+    assert mutants_that_pass([300], max_height=None, max_size=None) == [300]
 
 
-def test_soft_limits_reach_as_far_as_the_largest_guide():
-    for limits, most in ((Limits(0, "auto", None), HEIGHT), (Limits(0, None, "auto"), SIZE - 1)):
-        for guide, reach in ((most + 5, most + 5), (1, most)):
-            limits.follow([point(0, guide).genome])
-            for test in (limits.allow, limits.within_reach):
-                assert [test(point(0, reach + more).genome) for more in (0, 1)] == [True, False]
+@pytest.mark.parametrize(("lifted", "most"), [("max_size", HEIGHT), ("max_height", SIZE - 1)])
+def test_soft_limits_reach_as_far_as_the_largest_guide(lifted, most):
+    for guide, reach in ((most + 5, most + 5), (1, most)):
+        assert mutants_that_pass([reach, reach + 1], (guide,), **{lifted: None}) == [reach]
 
 
 @pytest.mark.parametrize("operator_name", ["mate", "mutate"])
@@ -228,12 +190,23 @@ def test_a_tree_that_was_seen_is_mutated_ten_times_at_most():
     assert len(calls) == 10
 
 
-def test_the_core_is_found_through_registration_and_static_limits_only():
-    limit = gp.staticLimit(len, 9)
-    core, _ = core_of(cxWeightedSubtree)
-    assert core_of(partial(cxWeightedSubtree, weight=0.3)) == (core, False)
-    assert core_of(partial(limit(cxWeightedSubtree))) == (core, True)
-    assert core_of(partial(cxWeightedSubtree, tree("x")))[0] is None
+@pytest.mark.parametrize("key", [len, operator.attrgetter("height"), lambda tree: len(tree)])
+@pytest.mark.parametrize("name", ["mate", "mutate"])
+def test_each_of_several_static_limits_holds_up_to_its_bound(key, name):
+    toolbox = script_toolbox(lambda individual: (-key(individual),))
+    toolbox.register("mate", partial(cxWeightedSubtree, weight=0.3))
+    toolbox.register("mutate", lambda tree: (type(tree)([MIXED.mapping["sin"], *tree]),))
+    toolbox.decorate(name, gp.staticLimit(key, 7), gp.staticLimit(len, 99))
+    options = {"mutpb": 0} if name == "mate" else {"mutpb": 1, "inertia": 1}
+    swarm, _ = swarm_of(*[3] * 30, toolbox=toolbox, **options)
+    assert max(key(child) for _ in range(15) for child in step(swarm, toolbox)) == 7
+
+
+def test_an_operator_that_is_registered_in_mid_run_is_used():
+    swarm, toolbox = swarm_of(1, 2, mutpb=1)
+    step(swarm, toolbox)
+    toolbox.register("mutate", lambda _: (creator.Minimal(tree("y")),))
+    assert set(map(str, swarm.generate())) == {"y"}
 
 
 def test_the_core_swaps_single_nodes_too():
@@ -270,29 +243,6 @@ def test_a_mutation_of_trees_is_applied_to_either_tree_of_a_list():
     assert {"".join(map(str, child)) for child in swarm.generate()} == {"yz", "xy"}
 
 
-def test_a_state_of_seen_trees_does_not_grow_with_them():
-    seen = SeenTrees([b"a"], [b"b"])
-    state = seen.state()
-    seen.add(b"c")
-    assert state.fingerprints() == ([b"a"], [b"b"])
-
-
-def test_a_guidances_state_is_a_copy_of_its_public_attributes():
-    guidance = restarts_of([point(1)], 1).inner
-    assert guidance.state().keys() == {"personal"}
-    data = {"array": np.zeros(1), "set": set()}
-    copied = map_points(data)
-    data["array"][0] = 1
-    data["set"].add(1)
-    assert (copied["array"][0], copied["set"]) == (0, set())
-
-
-def test_a_target_is_reached_by_an_equal_score_and_a_gain_needs_a_better_one():
-    guidance = restarts_of([point(1), point(3)], 2).inner
-    assert [guidance.reaches(point(score).individual, (-3,)) for score in (2, 3)] == [False, True]
-    assert [guidance.is_gain(point(score)) for score in (2, 3, 4)] == [False, False, True]
-
-
 def test_a_move_may_be_scored_in_parts_and_restored_half_way():
     swarm, toolbox = swarm_of(*range(1, 7), swarm_size=3, unique=True)
     assert (swarm.due, swarm.mid_generation) == (3, False)
@@ -311,248 +261,18 @@ def test_a_move_may_be_scored_in_parts_and_restored_half_way():
 
 
 def test_the_smallest_of_the_best_trees_is_the_answer_once_scores_differ():
-    restarts = restarts_of([point(0, 3), point(0, 2)], 1, smallest=True)
-    restarts.observe(0, point(0, 4))
-    assert restarts.smallest == []
-    for score, height, answer in [(1, 5, 5), (1, 3, 3), (1, 6, 3), (0, 1, 3), (2, 7, 7)]:
-        restarts.observe(0, point(score, height))
-        assert restarts.found()[0].individual.height == answer
-    plain = restarts_of([point(0), point(1, 2)], 1)
-    plain.observe(0, point(2, 3))
-    plain.observe(0, point(2, 5))
-    assert plain.found()[0].individual.height == 5
+    toolbox, scores = script_toolbox(lambda _: (next(scores),)), iter([0, 0, 0, -1, -1, -1, 0, -2])
+    swarm, _ = swarm_of(3, 2, toolbox=toolbox, swarm_size=1)
+    answers = []
+    for height in (4, 5, 3, 6, 1, 7):
+        step(swarm, toolbox, edit=[chain("sin", height)])
+        answers.append(swarm.best.height)
+    assert answers == [4, 5, 3, 3, 3, 7]
 
 
-def test_a_start_that_is_behind_earns_half_the_time_of_its_last_gain():
-    restarts = restarts_of([point(100), point(0)], 1, enabled=True)
-    while not restarts.next_move():
-        pass
-    for move in range(2, 61):
-        assert not restarts.next_move()
-        restarts.observe(0, point(move))
-    restarts.restore(restarts.state())
-    restarts.observe(0, point(60))  # no gain
-    assert [bool(restarts.next_move()) for _ in range(32)] == [False] * 31 + [True]
-
-
-def test_probes_are_spaced_and_skip_an_answer_that_has_passed_one():
-    rescoring = rescoring_of(1, 3, 2)
-    assert rescoring.beside(3, FIRST_PROBE - 1, 0) == rescoring.beside(3, 10**6, None) == []
-    assert rescoring.beside(3, FIRST_PROBE + PROBE_EVERY - 1, 1) == []
-    for count in range(3):
-        assert rescoring.beside(3, FIRST_PROBE + count * PROBE_EVERY - 1, 0) == []
-        probe = rescoring.beside(3, FIRST_PROBE + count * PROBE_EVERY, 0)
-        assert scores(probe) == [3]
-        score_again(rescoring, probe)
-    assert (rescoring.steady, rescoring.settled, rescoring.count) == (True, True, 3)
-    assert rescoring.beside(3, 10**6, 1) == []
-    assert [rescoring.can_afford_last_probe(spent) for spent in (403, 404)] == [False, True]
-    rescoring.observer()(0, point(4))
-    assert scores(rescoring.beside(3, 10**6, 1)) == [4]
-
-
-def test_a_swarm_probes_beside_the_first_and_the_last_move_of_a_generation():
-    swarm, toolbox = swarm_of(*[1] * 6, swarm_size=2, rescore=True, inertia=1)
-    toolbox.register("evaluate", lambda _: (1,))
-
-    def probes(evaluations):
-        swarm.evaluations, before = evaluations, swarm.rescoring.probes
-        assert len(step(swarm, toolbox)) == 2
-        swarm.rescoring.task_race.finalists, swarm.rescoring.task_race.scores = [], []
-        return swarm.rescoring.probes - before
-
-    assert [probes(10**6) for _ in range(3)] == [1, 0, 1]
-    due = FIRST_PROBE + 2 * PROBE_EVERY
-    assert [probes(due), probes(due), probes(due + PROBE_EVERY)] == [1, 0, 0]  # one stays in hand
-
-
-def changed_task(**options):
-    """Every score has fallen by 10, and a probe has shown it."""
-    rescoring = rescoring_of(1, 2, 3, 4, 5, 6, 7, particles=4, **options)
-    score_again(rescoring, rescoring.probe(), -10)
-    return rescoring
-
-
-def test_a_probe_that_differs_has_the_bests_scored_again_before_any_move():
-    rescoring = changed_task()
-    assert (rescoring.steady, rescoring.settled) == (False, False)
-    assert scores(rescoring.unsettled(2)) == scores(rescoring.urgent(2)) == [6, 5]
-    rescoring.observer()(0, point(-1))
-    assert scores(rescoring.found()) == [-1, -3]  # a run that ends here claims no old score
-    assert scores(rescoring.inner.bests()) == [4, 5, 6, 7]
-    score_again(rescoring, rescoring.urgent(9), -10)
-    assert scores(rescoring.inner.bests()) == [-1, -5, -4, -3]
-    assert (rescoring.tasks, rescoring.due, rescoring.fresh) == (1, [], [])
-    assert [each.rescores for each in rescoring.inner.bests()] == [0, 1, 1, 1]
-    assert [(each.stale, each.rank) for each in rescoring.inner.kept] == [(True, ())] * 3
-    assert scores(rescoring.task_race.finalists) == [-3]
-
-
-def test_a_refresh_takes_a_third_of_the_evaluations_and_its_trees_stand_in_for_the_rest():
-    rescoring = changed_task(moves=1)
-    assert scores(rescoring.urgent(9)) == [6]
-    score_again(rescoring, rescoring.urgent(9), -10)
-    assert scores(rescoring.inner.inner.personal) == [-3, -4, -4, -3]
-    rescoring = changed_task(moves=30)
-    score_again(rescoring, rescoring.urgent(9), -10)
-    for moves, room in ((3, 4), (2, 2), (0, 1)):
-        for _ in range(moves):
-            rescoring.next_move()
-        rescoring.announced = True
-        assert len(rescoring.urgent(9)) == room
-        score_again(rescoring, rescoring.urgent(9))
-    assert rescoring.tasks == 4
-
-
-@pytest.mark.parametrize(("change", "noisy"), [(0, False), (1, True)])
-def test_a_third_score_tells_noise_from_change(change, noisy):
-    rescoring = changed_task()
-    score_again(rescoring, rescoring.urgent(9), -10)
-    checks = rescoring.unsettled(9)
-    assert scores(checks) == scores(rescoring.beside(9, 0, None)) == [-3, -4]
-    score_again(rescoring, checks, change)
-    assert (rescoring.noisy, rescoring.checks) == (noisy, [])
-    rescoring.next_generation()
-    assert bool(rescoring.urgent(9)) is not noisy  # a task that has changed may change again
-
-
-def test_a_task_that_lasts_is_trusted_again():
-    rescoring = changed_task()
-    score_again(rescoring, rescoring.urgent(9), -10)
-    rescoring.next_generation()
-    score_again(rescoring, rescoring.urgent(9))
-    rescoring.next_generation()
-    assert (rescoring.steady, rescoring.tasks, rescoring.urgent(9)) == (True, 1, [])
-
-
-def test_without_rescoring_an_announced_change_is_met_once():
-    rescoring = rescoring_of(1, 2, 3, enabled=False)
-    rescoring.announced = True
-    score_again(rescoring, rescoring.urgent(9), -10)
-    assert (scores(rescoring.found()), rescoring.settled) == ([-7, -8, -9], True)
-    rescoring.next_generation()
-    assert rescoring.urgent(9) == []
-
-
-def noisy_best(values):
-    """Give the one best each of the values in turn."""
-    rescoring = rescoring_of(1000, particles=1)
-    rescoring.noisy = True
-    for value in values:
-        rescoring.reobserve([(rescoring.inner.bests()[0], point(value))])
-    return rescoring, rescoring.inner.bests()[0]
-
-
-def test_fresh_scores_are_averaged_also_within_one_move():
-    rescoring, best = noisy_best([1, 2, 6])
-    assert (best.wvalues, best.rank, best.rescores) == ((3,), ((3,),), 3)
-    rescoring.reobserve([(best, point(7)), (best, point(9))])
-    assert scores(rescoring.inner.bests()) == [5]
-    assert noisy_best([1, float("nan"), 4])[1].wvalues == (4,)
-    assert noisy_best([0] * (MEMORY + 20) + [MEMORY])[1].wvalues == (1,)
-
-
-@pytest.mark.parametrize(
-    ("values", "announced"),
-    [
-        ([50, 52] * 25 + [52.5] * 7, False),
-        ([50, 52] * 25 + [52.5] * 8, True),
-        ([50, 52] * 25 + [60] * 7 + [52, 60], False),
-        ([50, 52] * 10 + [60] * 8, False),  # too few scores show what is usual
-        ([50, 52] * 16 + [60] * 8, True),
-    ],
-)
-def test_under_noise_eight_surprises_in_a_row_mean_a_new_task(values, announced):
-    assert noisy_best(values)[0].announced is announced
-
-
-def test_under_noise_a_best_is_scored_again_the_less_the_better_it_is_known():
-    rescoring, _ = noisy_best([1, 1, 1])
-    rescoring.noise_race.finalists = [point(5, rescores=races.ENOUGH_SCORES)]
-    counts = [scores(rescoring.beside(30, 0, None)).count(1) for _ in range(300)]
-    assert mean(counts) == pytest.approx(1 / (1 + 3), abs=0.07)
-    rescoring = rescoring_of(*range(30), particles=30)
-    rescoring.noisy = True
-    assert scores(rescoring.beside(30, 0, None)) == [*range(29, 14, -1)]  # half still move
-
-
-def test_the_race_takes_a_third_of_a_move_until_there_is_an_answer_and_then_a_sixth():
-    rescoring, _ = noisy_best([1] * 30)
-    assert len(rescoring.beside(30, 0, None)) == len(rescoring.unsettled(10)) == 10
-    rescoring.noise_race.finalists = [point(0, rescores=races.ENOUGH_SCORES)]
-    assert scores(rescoring.beside(30, 0, None)) == [1, 1, 1, 0, 0]
-    assert (scores(rescoring.found()), rescoring.settled) == ([0], True)
-    rescoring.noise_race.finalists = [point(2, rescores=races.ENOUGH_SCORES)]
-    assert scores(rescoring.found()) == [2, 1]
-
-
-def test_with_a_new_task_each_generation_the_answer_claims_its_mean_until_a_task_lasts():
-    rescoring = rescoring_of(0, particles=1)
-    for score in (0, 4, 0, 4, 0):
-        rescoring.announced = True
-        rescoring.next_generation()
-        rescoring.next_move()
-        rescoring.reobserve([(old, point(score)) for old in rescoring.urgent(9)])
-    assert scores(rescoring.found())[0] == 2  # the first score chose it, and does not count
-    rescoring.next_generation()
-    score_again(rescoring, rescoring.urgent(9))
-    rescoring.next_generation()
-    assert scores(rescoring.found()) == [0]
-
-
-def test_a_challenger_needs_a_fresh_score_to_enter_and_enough_to_become_the_answer():
-    race = races.NoiseRace()
-    field = [point(9), point(3, rescores=1), point(2, rescores=1), point(1, rescores=1)]
-    assert scores(race.entries(field, 3)) == [3, 3, 3]
-    assert scores(race.entries([point(4, rescores=1)], 1)) == [3]
-    for score, finalists in ((5, [5]), (4, [4, 5]), (6, [5, 6])):
-        race.challenger = [point(score, rescores=races.ENOUGH_SCORES)]
-        best = finalists[-1]
-        assert scores(race.entries([*field, point(best, rescores=1)], 9)) == [best] * 2
-        assert (scores(race.finalists), scores([race.answer()])) == (finalists, [best])
-    race.challenger = [point(6, rescores=5)]
-    assert scores(race.entries([point(7, rescores=1)], 2)) == [7, 6]
-
-
-def task_race(*histories):
-    """Each history holds a finalist's scores on the last tasks; its height is its number."""
-    race = races.TaskRace(lambda old, values: point(values[0], old.individual.height))
-    for ago in range(len(histories[0]), -1, -1):
-        for number, history in enumerate(histories):
-            if len(history) == ago:
-                race.enter(point(99, number))
-        if ago:
-            heights = [each.individual.height for each in race.finalists]
-            race.finalists = [point(histories[height][-ago], height) for height in heights]
-            race.note_task()
-    return race
-
-
-def test_finalists_are_compared_on_the_tasks_that_they_share():
-    # The newcomer met only hard tasks, and led by 1 on each. The last has met too few.
-    answer = task_race([9, 9, 0, 4, 0, 4, 0, 6], [1, 5, 1, 5, 1, 7], [9, 9, 9]).answer()
-    assert (answer.individual.height, answer.wvalues) == (1, (5,))
-    assert task_race([0, 4, 0, 4], [-1, 3, -1, 3]).answer().wvalues == (2,)
-    # A lead of 1.1 over four tasks counts for less than a lead of 1 over eight.
-    assert task_race([0, 4] * 4, [1, 5] * 4, [1.1, 5.1] * 2).answer().individual.height == 1
-
-
-def test_the_present_task_decides_if_tasks_are_few_drift_or_last():
-    assert task_race([0, 4, 0]).answer() is None
-    assert task_race([0, 1, 2, 3, 4]).answer() is None
-    race = task_race([0, 4, 0, 4])
-    race.forget_tasks()
-    assert race.answer() is None
-
-
-def test_a_finalist_leaves_when_it_fails_a_task_or_is_the_worst_of_a_full_field():
-    def numbers(race):
-        return [each.individual.height for each in race.finalists]
-
-    assert numbers(task_race([1, 1], [1, float("nan")], [1, -float("inf")])) == [0]
-    others = [[5, 5]] * (races.FINALISTS - 3)
-    race = task_race([5, 5], [4, 4], *others, [0], [])  # one score does not condemn a tree
-    race.enter(race.finalists[0])
-    assert numbers(race) == [0, *range(2, races.FINALISTS + 1)]
-    assert numbers(task_race(*[[]] * (races.FINALISTS + 1))) == [*range(1, races.FINALISTS + 1)]
-    assert len(task_race([0] * 50).scores[0]) == races.REMEMBERED_TASKS
+def test_a_batch_gives_each_particle_several_children():
+    swarm, toolbox = swarm_of(1, 2, 3, 4, 5, 6, swarm_size=3, batch_size=8, inertia=1)
+    heights = sorted(child.height for child in step(swarm, toolbox))
+    assert len(heights) == 8
+    assert all(heights.count(height) in (2, 3) for height in (1, 2, 3))
+    assert not swarm.mid_generation

@@ -86,7 +86,6 @@ def decorated(select):
         (3, tools.selAutomaticEpsilonLexicase, "cases"),
         (5, tools.selBest, "ranked"),
         (6, tools.selBest, "cases"),
-        (5, None, "ranked"),
         (6, None, "cases"),
     ],
 )
@@ -251,7 +250,7 @@ def test_the_front_of_all_that_was_scored_comes_first_and_is_the_hall_of_fames()
 
     toolbox, famous = toolbox_for(evaluate, (1.0, -1.0), tools.selNSGA2), tools.ParetoFront()
     seen = spy_on(toolbox)
-    population, _ = fly(toolbox, ngen=15, halloffame=famous)
+    population, _ = fly(toolbox, ngen=25, halloffame=famous)
     expected = deap_front([tree for tree in seen if len(tree) != 4])
     assert len(expected) > 3
     assert {tree.fitness.values for tree in population[: len(expected)]} == expected

@@ -131,7 +131,7 @@ def test_tree_operators_and_limits_apply_to_each_tree_of_a_list(mutation, key, m
     for name in ("mate", "mutate"):
         toolbox.decorate(name, gp.staticLimit(key, bound), *more)
     scored = spy_on(toolbox)
-    fly(toolbox, 15)
+    fly(toolbox, 25)
     assert [max(key(trees[index]) for trees in scored) for index in (0, 1)] == [bound, bound]
 
 

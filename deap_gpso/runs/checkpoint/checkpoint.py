@@ -1,46 +1,56 @@
-"""When a run is saved, and whether a file belongs to it."""
+"""The checkpoint file: when a run is saved, and whether a file belongs to it."""
 
 import glob
 import json
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from hashlib import sha256
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from deap import base
 
-from deap_gpso.files import check_writable, lock
+from deap_gpso.files import check_writable, lock, write_whole
 from deap_gpso.operators.substitution import undecorated
 from deap_gpso.randomness import random_state_kept, set_random_state
-from deap_gpso.runs.checkpoint.file import read_document, write_document
 from deap_gpso.runs.checkpoint.individuals import IndividualCodec
 from deap_gpso.runs.checkpoint.state import Snapshot, decode_snapshot, encode_snapshot
-from deap_gpso.runs.checkpoint.values import CheckpointError
+from deap_gpso.stored.checkpoints import migrated
+from deap_gpso.stored.values import CheckpointError
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import trees_of
 from deap_gpso.trees.vocabulary import describe_pset
 
+FORMAT, VERSION = "deap_gpso checkpoint", 3
+MAX_BYTES = 2**30
 _REST = 40  # the run goes on for this many times the length of a save before the next
 _DAMAGE = ValueError, TypeError, LookupError, AttributeError, RecursionError, ArithmeticError
 
 
 class Checkpoint:
-    """A run's file. `settings` are further values that must match on resuming."""
+    """A run's file, for the `checkpoint` of `eaGPSO` where a path alone does not say enough.
+
+    Args:
+        path: The file.
+        settings: Further values, as JSON data, that must match on resuming.
+        leave_out: The names of attributes of individuals that are not to be stored, such as a
+            fitted model. Trees that come from the file lack them.
+    """
 
     def __init__(
-        self, path: str | PathLike[str], settings: Mapping[str, Any] | None = None
+        self,
+        path: str | PathLike[str],
+        *,
+        settings: Mapping[str, Any] | None = None,
+        leave_out: str | Iterable[str] = (),
     ) -> None:
         self.path = Path(path).resolve()  # so that a link, or a later chdir, does no harm
         self._settings = dict(settings or {})
-        self._unclaimed: list[Any] = []
+        self._leave_out = {leave_out} if isinstance(leave_out, str) else set(leave_out)
+        self._saved: Snapshot | None = None
         self._next_save = 0.0
-
-    @property
-    def was_ranked(self) -> bool:
-        """Whether the file holds a run with the ranked guidance, as all of version 1 do."""
-        return stored_settings(self.path).get("guidance") == "ranked"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -62,30 +72,30 @@ class Checkpoint:
                 "A checkpoint needs the primitive set, to rebuild the trees. Pass pset=pset, or "
                 "for lists of trees one set for each: pset=[main, adf0, ...]."
             )
-        self._codec = IndividualCodec(psets, sample, toolbox.clone)
+        self._codec = IndividualCodec(psets, sample, toolbox.clone, self._leave_out)
         self._settings |= _settings(swarm, toolbox, psets, stats)
         for individual in swarm.population:
             self._codec.encode(individual)  # fails now, if at all, and not after generation 0
-        if not self.path.exists():
-            return None
         try:
-            snapshot = self._load(swarm)
+            self._saved = self._load(swarm) if self.path.exists() else None
         except CheckpointError as error:
             raise self.refusal(str(error)) from None
         except _DAMAGE as error:
             raise self.refusal(f"it is damaged, or no checkpoint ({error!s:.80})") from error
-        if swarm.halloffame is None:
-            self._unclaimed = snapshot.halloffame
-        return snapshot
+        return self._saved
 
     def save(self, snapshot: Snapshot) -> None:
-        """Write the file."""
+        """Replace the file with a whole new one, or leave it as it was."""
+        if snapshot is self._saved:
+            return
         started = time.monotonic()
-        snapshot = snapshot._replace(halloffame=snapshot.halloffame or self._unclaimed)
-        state = encode_snapshot(snapshot, self._codec)
-        write_document(self.path, {"settings": self._settings, **state})
+        body = _compact({"settings": self._settings, **encode_snapshot(snapshot, self._codec)})
+        if len(body) > MAX_BYTES - 1000:
+            raise CheckpointError(f"The run needs more than a checkpoint's {MAX_BYTES:,} bytes.")
+        head = _compact({"format": FORMAT, "version": VERSION, "sha256": sha256(body).hexdigest()})
+        write_whole(self.path, head[:-1] + b',"run":' + body + b"}\n")
         ended = time.monotonic()
-        self._next_save = ended + _REST * (ended - started)
+        self._saved, self._next_save = snapshot, ended + _REST * (ended - started)
 
     @property
     def is_due(self) -> bool:
@@ -122,11 +132,32 @@ class Checkpoint:
         )
 
 
+def read_document(path: Path) -> Any:
+    """Return the stored run in today's format, or raise `CheckpointError` with the reason."""
+    if path.stat().st_size > MAX_BYTES:
+        raise CheckpointError(f"it is larger than a checkpoint's {MAX_BYTES:,} bytes")
+    document = json.loads(path.read_bytes())
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise CheckpointError("it is not a deap_gpso checkpoint")
+    if document["version"] > VERSION:
+        raise CheckpointError(
+            f"it has format version {document['version']}, and this deap_gpso reads up to "
+            f"{VERSION}; a newer release is needed"
+        )
+    if sha256(_compact(document["run"])).hexdigest() != document["sha256"]:
+        raise CheckpointError("it is damaged: its content does not match its checksum")
+    return migrated(document["run"], document["version"])
+
+
 def stored_settings(path: Path) -> dict[str, Any]:
     """Return the settings in a checkpoint, or none if it cannot be read."""
     with suppress(OSError, *_DAMAGE):  # resuming will say what is wrong
         return dict(read_document(path)["settings"])
     return {}
+
+
+def _compact(data: Any) -> bytes:
+    return json.dumps(data, separators=(",", ":"), allow_nan=False).encode()
 
 
 def _settings(swarm: Swarm, toolbox: base.Toolbox, psets: list[Any], stats: Any) -> Any:

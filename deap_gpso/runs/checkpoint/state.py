@@ -1,4 +1,4 @@
-"""A run as it stood at the end of a generation, in memory and as JSON data."""
+"""A run as it stood at one moment, in memory and as JSON data."""
 
 import base64
 from typing import Any, NamedTuple
@@ -7,41 +7,34 @@ from deap import tools
 
 from deap_gpso.randomness import get_random_state
 from deap_gpso.runs.checkpoint.individuals import IndividualCodec
-from deap_gpso.runs.checkpoint.values import decode_value, encode_value
-from deap_gpso.runs.log import log_state, records_of, restore_log
+from deap_gpso.runs.log import copy_records
+from deap_gpso.stored.values import decode_value, encode_value
 from deap_gpso.swarm.guidance.base import Point
 from deap_gpso.swarm.seen import SeenTrees
 from deap_gpso.swarm.swarm import Swarm
-from deap_gpso.trees.geometry import Individual
 from deap_gpso.trees.identity import FINGERPRINT_BYTES
 from deap_gpso.trees.layout import genome_of
 
 
 class Snapshot(NamedTuple):
-    """It shares the trees, which a run never edits, and so costs little to take."""
+    """It shares the trees and the records, which a run never edits, and so costs little."""
 
     swarm: dict[str, Any]
-    halloffame: list[Individual]
-    log: dict[str, Any]
+    logbook: tools.Logbook
+    generations: int
     random_state: tuple[Any, Any]
 
     @classmethod
     def take(cls, swarm: Swarm, logbook: tools.Logbook, to_save: bool) -> "Snapshot":
         """Note the state of a run. Only a file needs that of the random generators."""
-        halloffame = [] if swarm.halloffame is None else list(swarm.halloffame)
         random_state = get_random_state() if to_save else (None, None)
-        return cls(swarm.state(), halloffame, log_state(logbook), random_state)
+        return cls(swarm.state(), logbook, len(logbook), random_state)
 
     def restore(self, swarm: Swarm, logbook: tools.Logbook) -> None:
         """Put the swarm, its population and hall of fame, and the logbook back."""
         swarm.restore(self.swarm)
-        if swarm.halloffame is not None:
-            kept = self.halloffame[: getattr(swarm.halloffame, "maxsize", None)]
-            swarm.halloffame.clear()
-            for individual in reversed(kept):  # of equals, the last inserted is first
-                swarm.halloffame.insert(individual)
         swarm.report()
-        restore_log(logbook, self.log)
+        copy_records(self.logbook, logbook, self.generations)
 
 
 def encode_snapshot(snapshot: Snapshot, codec: IndividualCodec) -> dict[str, Any]:
@@ -49,48 +42,43 @@ def encode_snapshot(snapshot: Snapshot, codec: IndividualCodec) -> dict[str, Any
     numbers: dict[int, int] = {}
     points: list[Any] = []
 
-    def number(point: Point) -> int:
-        if id(point) not in numbers:
+    def number(point: Any) -> int | None:
+        if type(point) is Point and id(point) not in numbers:
             numbers[id(point)] = len(points)
             points.append(
                 codec.encode(point.individual) | {"rescores": point.rescores, "stale": point.stale}
             )
-        return numbers[id(point)]
+        return numbers.get(id(point))
 
     swarm = dict(snapshot.swarm)
     seen = [base64.b64encode(b"".join(part)).decode() for part in swarm.pop("seen").fingerprints()]
     return {
         **{name: encode_value(swarm[name], "the guidance's state", number) for name in swarm},
         "points": points,
+        "ancestors": [each.ancestors() for each in codec.codecs],
         "seen": seen,
-        "halloffame": [codec.encode(individual) for individual in snapshot.halloffame],
-        "logbook": _encode_log(snapshot.log),
+        "logbook": _encode_log(snapshot.logbook, snapshot.generations),
         "random": encode_value(snapshot.random_state, "the state of a random generator"),
     }
 
 
 def decode_snapshot(data: dict[str, Any], codec: IndividualCodec, swarm: Swarm) -> Snapshot:
     """Undo `encode_snapshot`, for a swarm of the same settings."""
+    for each, entries in zip(codec.codecs, data["ancestors"], strict=False):
+        each.load_ancestors(entries)
     points = []
     for entry in data["points"]:
-        individual = codec.decode(entry)
+        individual, stale = codec.decode(entry), entry["stale"]
         values, weights = individual.fitness.wvalues, individual.fitness.weights
         if type(values) is not tuple or len(values) not in (0, len(weights)):
             raise ValueError("a fitness does not match the weights")
-        rank = swarm.guidance.rank(individual) if values and not entry.get("stale") else ()
-        points.append(
-            Point(
-                individual,
-                genome_of(individual),
-                rank,
-                entry["rescores"],
-                entry.get("stale", False),
-            )
-        )
-    state = {name: decode_value(data[name], points) for name in swarm.state() if name != "seen"}
+        rank = swarm.guidance.rank(individual) if values and not stale else ()
+        points.append(Point(individual, genome_of(individual), rank, entry["rescores"], stale))
+    names = swarm.state().keys() & data.keys() - {"seen"}
+    state = {name: decode_value(data[name], points) for name in names}
     state["seen"] = SeenTrees(*map(_split_fingerprints, data["seen"])).state()
-    halloffame = [codec.decode(entry) for entry in data["halloffame"]]
-    return Snapshot(state, halloffame, _decode_log(data["logbook"]), decode_value(data["random"]))
+    logbook = _decode_log(data["logbook"])
+    return Snapshot(state, logbook, len(logbook), decode_value(data["random"]))
 
 
 def _split_fingerprints(text: str) -> list[bytes]:
@@ -98,19 +86,18 @@ def _split_fingerprints(text: str) -> list[bytes]:
     return [joined[start : start + size] for start in range(0, len(joined), size)]
 
 
-def _encode_log(log: dict[str, Any]) -> dict[str, Any]:
+def _encode_log(logbook: tools.Logbook, count: int) -> dict[str, Any]:
     return {
         "records": [
             {name: encode_value(value, f"the statistic {name!r}") for name, value in record.items()}
-            for record in records_of(log)
+            for record in logbook[:count]
         ],
-        "chapters": {name: _encode_log(chapter) for name, chapter in log["chapters"].items()},
+        "chapters": {name: _encode_log(part, count) for name, part in logbook.chapters.items()},
     }
 
 
-def _decode_log(data: dict[str, Any]) -> dict[str, Any]:
-    records = [
-        {name: decode_value(value) for name, value in record.items()} for record in data["records"]
-    ]
-    chapters = {name: _decode_log(chapter) for name, chapter in data["chapters"].items()}
-    return {"records": records, "earlier": len(records), "last": [], "chapters": chapters}
+def _decode_log(data: dict[str, Any]) -> tools.Logbook:
+    logbook = tools.Logbook()
+    logbook += [{name: decode_value(row[name]) for name in row} for row in data["records"]]
+    logbook.chapters.update({name: _decode_log(part) for name, part in data["chapters"].items()})
+    return logbook

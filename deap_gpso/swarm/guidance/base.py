@@ -1,7 +1,7 @@
 """What a swarm asks of its guidance."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter, mul
 from random import Random
 from typing import Any, ClassVar, NamedTuple
@@ -38,6 +38,11 @@ class Point(NamedTuple):
     def wvalues(self) -> tuple[Any, ...]:
         """Its fitness values times their weights: the larger the better."""
         return self.individual.fitness.wvalues  # type: ignore[no-any-return]
+
+    @property
+    def size(self) -> int:
+        """The number of nodes in its trees."""
+        return sum([len(tree.nodes) for tree in self.genome])
 
 
 class Stateful:
@@ -114,6 +119,10 @@ class Guidance(Stateful, ABC):
         """Return points in their order of merit, the best first."""
         return sorted(points, key=by_rank, reverse=True)
 
+    def deciding_values(self, individual: Individual) -> Sequence[float]:
+        """Return the weighted values that decide the order, on which noise is judged."""
+        return individual.fitness.wvalues  # type: ignore[no-any-return]
+
     def reaches(self, individual: Individual, target: tuple[float, ...]) -> bool:
         """Tell whether an individual is as good as `eaGPSO`'s target: the first few values."""
         fitness = individual.fitness
@@ -122,6 +131,35 @@ class Guidance(Stateful, ABC):
     def is_gain(self, point: Point) -> bool:
         """Tell whether a point improves on all the bests. Such a tree may pass the size limit."""
         return all(point.rank > best.rank for best in self.bests())
+
+
+class Wrapper(Guidance):
+    """A guidance that adds something to another, and leaves the rest to it."""
+
+    def __init__(self, inner: Guidance) -> None:
+        self._inner, self.neighbourhoods, self.rng = inner, inner.neighbourhoods, inner.rng
+
+    def start(self, points: list[Point]) -> list[Point]:
+        return self._inner.start(points)
+
+    def guides(self) -> list[tuple[Point, Point]]:
+        return self._inner.guides()
+
+    def bests(self) -> list[Point]:
+        return self._inner.bests()
+
+    def rank(self, individual: Individual) -> tuple[Any, ...]:
+        return self._inner.rank(individual)
+
+    def order(self, points: Iterable[Point]) -> list[Point]:
+        return self._inner.order(points)
+
+    def deciding_values(self, individual: Individual) -> Sequence[float]:
+        return self._inner.deciding_values(individual)
+
+    def revise(self, revised: Callable[[Point], Point]) -> None:
+        self._inner.revise(revised)
+        super().revise(revised)
 
 
 def map_points(data: Any, change: Callable[[Point], Any] | None = None) -> Any:

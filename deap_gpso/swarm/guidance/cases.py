@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -50,6 +50,9 @@ class Cases(Guidance):
 
     def order(self, points: Iterable[Point]) -> list[Point]:
         return sorted(points, key=_merit, reverse=True)
+
+    def deciding_values(self, individual: Individual) -> Sequence[float]:
+        return (sum(individual.fitness.wvalues),)
 
     def reaches(self, individual: Individual, target: tuple[float, ...]) -> bool:
         """A single number is a total: of errors if no weight is positive, otherwise of scores."""

@@ -13,7 +13,7 @@ from deap_gpso.swarm.guidance.ranked import Ranked
 from deap_gpso.trees.geometry import Individual
 
 MOST_IN_ORDER = 5  # weights; more than these are cases, unless the selection says otherwise
-_GUIDANCES: dict[str, Callable[[], Guidance]] = {"ranked": Ranked, "cases": Cases, "pareto": Pareto}
+GUIDANCES: dict[str, Callable[[], Guidance]] = {"ranked": Ranked, "cases": Cases, "pareto": Pareto}
 _OF_OBJECTIVES = tools.selNSGA2, tools.selNSGA3, tools.selSPEA2, tools.selTournamentDCD
 _OF_CASES = tools.selLexicase, tools.selEpsilonLexicase, tools.selAutomaticEpsilonLexicase
 
@@ -25,7 +25,7 @@ def choose_guidance(
     key: Callable[[Individual], Any] | None,
 ) -> tuple[str, Guidance]:
     """Return the name and the guidance. A checkpoint stores the name, and resumes with it."""
-    if not isinstance(guidance, Guidance) and guidance not in ("auto", *_GUIDANCES):
+    if not isinstance(guidance, Guidance) and guidance not in ("auto", *GUIDANCES):
         raise ValueError(
             "Expected guidance 'auto', 'ranked', 'cases', 'pareto' or an instance of a "
             f"deap_gpso.swarm.guidance.Guidance, got {guidance!r:.60}."
@@ -41,7 +41,7 @@ def choose_guidance(
         return type(guidance).__name__, guidance
     if guidance == "auto":
         guidance = _meaning(len(sample.fitness.weights), getattr(toolbox, "select", None))
-    return guidance, _GUIDANCES[guidance]()
+    return guidance, GUIDANCES[guidance]()
 
 
 def _meaning(weights: int, select: Any) -> str:
@@ -51,4 +51,12 @@ def _meaning(weights: int, select: Any) -> str:
     select = undecorated(select)
     if select in _OF_OBJECTIVES or isinstance(select, tools.selNSGA3WithMemory):
         return "pareto"
-    return "cases" if select in _OF_CASES or weights > MOST_IN_ORDER else "ranked"
+    if select in _OF_CASES or weights > MOST_IN_ORDER:
+        return "cases"
+    if getattr(select, "__module__", None) == tools.selBest.__module__:
+        return "ranked"
+    raise ValueError(
+        f"The fitness has {weights} weights, and toolbox.select is not one of DEAP's selections, "
+        'so the swarm cannot tell what they mean. Pass guidance="pareto" if they are objectives, '
+        '"cases" if they are test cases, or "ranked" if the later ones only break ties.'
+    )

@@ -1,6 +1,6 @@
 """The paper's guidance: one order of merit, a personal best, and the neighbourhood's best."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from deap_gpso.scoring import rank
@@ -17,6 +17,10 @@ class Ranked(Guidance):
 
     def rank(self, individual: Individual) -> tuple[Any, ...]:
         return rank(individual, self._key)
+
+    def deciding_values(self, individual: Individual) -> Sequence[float]:
+        values: Sequence[float] = individual.fitness.wvalues
+        return values if self._key else values[:1]  # the others only break ties
 
     def start(self, points: list[Point]) -> list[Point]:
         chosen = set(map(id, self.order(points)[: len(self.neighbourhoods)]))

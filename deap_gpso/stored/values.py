@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from deap_gpso.swarm.guidance.base import Point
-
 _COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _AS_TEXT: dict[str, type] = {
     "float": float,
@@ -25,13 +23,13 @@ class CheckpointError(ValueError):
     """A run cannot be stored, or a file cannot be resumed."""
 
 
-def encode_value(value: Any, what: str, number: Callable[[Point], int] | None = None) -> Any:
-    """Return JSON data. `what` names the value in errors, and `number` numbers its points."""
+def encode_value(value: Any, what: str, number: Callable[[Any], int | None] | None = None) -> Any:
+    """Return JSON data. `what` names the value in errors, and `number` numbers any point."""
     kind = type(value)
     if value is None or kind in (bool, int, str) or (kind is float and math.isfinite(value)):
         return value
-    if kind is Point and number:
-        return {"point": number(value)}
+    if number and (index := number(value)) is not None:
+        return {"point": index}
     if kind is list:
         return [encode_value(item, what, number) for item in value]
     if kind in _COLLECTIONS.values():
@@ -51,7 +49,7 @@ def encode_value(value: Any, what: str, number: Callable[[Point], int] | None = 
     )
 
 
-def decode_value(data: Any, points: Sequence[Point] = ()) -> Any:
+def decode_value(data: Any, points: Sequence[Any] = ()) -> Any:
     """Undo `encode_value`."""
     if isinstance(data, list):
         return [decode_value(item, points) for item in data]

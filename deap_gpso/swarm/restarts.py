@@ -1,21 +1,20 @@
-"""Restarts: when the particles stall, the next members of the population take off."""
+"""Restarts: when the particles stall, the next members of the population take their place."""
 
-from collections.abc import Callable
 from itertools import takewhile
 from typing import Any
 
-from deap_gpso.swarm.guidance.base import Guidance, Point, Stateful, by_rank, distinct
+from deap_gpso.swarm.guidance.base import Guidance, Point, Wrapper, by_rank, distinct
 
 # Moves without a gain that are always allowed, to a start that has beaten all earlier ones and
 # to one that has not.
 PATIENCE_AHEAD, PATIENCE_BEHIND = 80, 20
 
 
-class Restarts(Stateful):
-    """Wraps a guidance, starts it again when it stalls, and keeps what it had found.
+class Restarts(Wrapper):
+    """Starts a guidance again when it stalls, and keeps what it had found.
 
     Attributes:
-        queue: The initial population, in the order of taking off.
+        queue: The initial population, in the order in which it is to move.
         kept: Points that do not guide now: members that wait, and the bests of earlier starts.
         to_beat: The best of the earlier starts: one point, or none.
         smallest: The smallest tree of the best rank, if that is to be the answer.
@@ -24,19 +23,17 @@ class Restarts(Stateful):
     """
 
     def __init__(self, inner: Guidance, enabled: bool, smallest: bool) -> None:
-        self.inner = inner
-        self._enabled = enabled
+        super().__init__(inner)
+        self._enabled, self._prefer_small = enabled, smallest
         self.queue: list[Point] = []
         self.kept: list[Point] = []
         self.to_beat: list[Point] = []
         self.smallest: list[Point] = []
-        self._prefer_small = smallest
         self.age = self.last_gain = 0
         self._top: Any = ()
 
     def start(self, points: list[Point]) -> list[Point]:
-        """Take the initial population, and return the first positions."""
-        self.queue, self.kept = self.inner.order(points), list(points)
+        self.queue, self.kept = self.order(points), list(points)
         positions = self._launch(points)
         self._note_smallest(points)
         return positions
@@ -44,45 +41,30 @@ class Restarts(Stateful):
     def next_move(self) -> list[Point] | None:
         """Count a move. If it begins with a restart, return the new positions."""
         positions = None
-        if self._enabled and self.inner.restarts and self._has_stalled():
+        if self._enabled and self._inner.restarts and self._has_stalled():
             self.kept = self.found()
             self.to_beat = [max(self.kept, key=by_rank)]
-            positions = self._launch(self.queue[: len(self.inner.neighbourhoods)])
+            positions = self._launch(self.queue[: len(self.neighbourhoods)])
         self.age += 1
         return positions
 
     def observe(self, particle: int, point: Point) -> None:
-        """Pass a position on, and note a gain."""
         if self.smallest:
             if point.rank >= self.smallest[0].rank:
                 self.smallest = [max(*self.smallest, point, key=_rank_then_size)]
         elif self._prefer_small and point.rank != self._top:
             self._note_smallest([*self.found(), point])
-        self.inner.observe(particle, point)
+        self._inner.observe(particle, point)
         if point.rank > self._top:
             self._top, self.last_gain = point.rank, self.age
 
-    def observer(self) -> Callable[[int, Point], None]:
-        """Return `observe`, or the guidance's own where there is nothing to note."""
-        return self.observe if self._enabled or self._prefer_small else self.inner.observe
-
-    def bests(self) -> list[Point]:
-        """Return the points that can guide now."""
-        return self.inner.bests()
-
     def found(self) -> list[Point]:
         """Return the bests of all starts and the members that wait, the best first."""
-        found = self.inner.order(distinct(self.bests() + self.kept + self.smallest))
+        found = self.order(distinct(self.bests() + self.kept + self.smallest))
         if self.smallest:
             equals = list(takewhile(lambda point: point.rank == found[0].rank, found))
             found[: len(equals)] = sorted(equals, key=_rank_then_size, reverse=True)
         return found
-
-    def revise(self, revised: Callable[[Point], Point]) -> None:
-        self.inner.revise(revised)
-        for points in (self.queue, self.kept, self.to_beat, self.smallest):
-            points[:] = map(revised, points)
-        self._top = max(map(by_rank, self.bests()))
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
@@ -94,9 +76,9 @@ class Restarts(Stateful):
             self.smallest = [max(points, key=_rank_then_size)]
 
     def _launch(self, candidates: list[Point]) -> list[Point]:
-        positions = self.inner.start(candidates)
-        flying = set(map(id, positions + self.bests()))
-        self.kept = [point for point in self.kept if id(point) not in flying][: len(self.queue)]
+        positions = self._inner.start(candidates)
+        moving = set(map(id, positions + self.bests()))
+        self.kept = [point for point in self.kept if id(point) not in moving][: len(self.queue)]
         self.queue = self.queue[len(positions) :] + self.queue[: len(positions)]
         self.age = self.last_gain = 0
         self._top = max(map(by_rank, self.bests()))
@@ -106,9 +88,9 @@ class Restarts(Stateful):
         """The longer the last gain took, the longer the next may take."""
         wait = self.age - self.last_gain
         if all(self._top > earlier.rank for earlier in self.to_beat):
-            return wait > (self.inner.patience or max(PATIENCE_AHEAD, self.last_gain))
+            return wait > (self._inner.patience or max(PATIENCE_AHEAD, self.last_gain))
         return wait > max(PATIENCE_BEHIND, self.last_gain / 2)
 
 
 def _rank_then_size(point: Point) -> tuple[Any, int]:
-    return point.rank, -sum(len(tree.nodes) for tree in point.genome)
+    return point.rank, -point.size

@@ -1,7 +1,6 @@
-"""`--checkpoint`: a swarm whose count and best carry over from one process to the next."""
+"""The swarm of a `run` command: one call of `eaGPSO`, as a script would make it."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,49 +9,44 @@ from deap import tools
 from deap_gpso.algorithms.gpso import eaGPSO
 from deap_gpso.experiments.meter import Meter
 from deap_gpso.experiments.methods import GPSO
-from deap_gpso.problems.base import Problem
 from deap_gpso.randomness import random_state_kept
 from deap_gpso.runs.checkpoint import Checkpoint, stored_settings
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual
 
 
-def run_with_checkpoint(
-    method: GPSO, path: Path, seed: int, _: Problem, meter: Meter
-) -> Individual:
-    """Search or resume, and leave the swarm's own count and best in the meter."""
-    problem, stored = meter.problem, stored_settings(path)
-    if method.cases is None and len(stored.get("the fitness weights", ())) == 1:
-        method = replace(method, cases=False)  # as the run began, whatever the default is now
+def run_swarm(method: GPSO, meter: Meter, seed: int) -> None:
+    """Search or resume, and leave the swarm's own count and answer in the meter."""
+    problem, path = meter.problem, method.options.get("checkpoint")
+    stored = stored_settings(path) if path else {}
+    if stored:  # a run goes on as it began
+        method = replace(method, cases=len(stored.get("the fitness weights", ())) > 1)
     toolbox, size, options = method.prepare(problem, meter)
     by_errors = method.follows_errors(meter)
     toolbox.evaluate = problem.errors if by_errors else problem.evaluate
     fittest, callback = _Fittest(meter), options.get("callback")
-    if by_errors:
-        options["halloffame"] = fittest
+    options |= {"pset": problem.pset} | ({"halloffame": fittest} if by_errors else {})
 
     def note(swarm: Swarm, logbook: tools.Logbook) -> Any:
-        meter.best = fittest.best() if by_errors else swarm.best
-        meter.spent = swarm.evaluations
+        meter.best, meter.spent = fittest.best() or swarm.best, swarm.evaluations
         return callback and callback(swarm, logbook)
 
-    def fly(count: int, budget: int) -> None:
-        population = toolbox.population(n=count)
-        run: dict[str, Any] = {"checkpoint": Checkpoint(path, settings={"--seed": seed})}
-        run |= {"pset": problem.pset, "callback": note, "max_evaluations": budget}
-        meter.spent = sum(eaGPSO(population, toolbox, **options | run)[1].select("nevals"))
-        meter.best = fittest.best() if by_errors else population[0]
+    def search(count: int, budget: int) -> None:
+        file = path and Checkpoint(path, settings={"--seed": seed})
+        run: dict[str, Any] = {"checkpoint": file, "callback": note, "max_evaluations": budget}
+        population, logbook = eaGPSO(toolbox.population(n=count), toolbox, **options | run)
+        meter.best, meter.spent = fittest.best() or population[0], sum(logbook.select("nevals"))
 
     begun = stored.get("the population's size", 0)
     count = min(size, max(meter.budget, begun))
-    if 0 < begun < count:
+    if path and 0 < begun < count:
         with random_state_kept():
-            fly(begun, begun)  # scores nothing new, and refuses another run's file
+            search(begun, begun)  # scores nothing new, and refuses another run's file
         # An earlier budget cut the initial population short. The seed gives those trees again.
         if meter.spent == begun:
             path.resolve().unlink()
-    fly(count, max(meter.budget, count))
-    return meter.best
+            fittest.clear()
+    search(count, max(meter.budget, count))
 
 
 class _Fittest(tools.HallOfFame):

@@ -1,0 +1,110 @@
+"""The policy for a noisy fitness: judge trees by their means, and race those that seem better."""
+
+from collections.abc import Callable
+from functools import cmp_to_key
+
+from deap_gpso.swarm.guidance.base import Guidance, Point, Stateful, distinct
+from deap_gpso.swarm.noise.level import NoiseLevel
+
+ENOUGH_SCORES = 32  # for the answer, under serious noise
+MOST_SCORES = 100  # that a mean rests on, so that it follows a slow drift
+CHALLENGE_SCORES = 8  # after which a new position is taken at its mean
+# Standard errors that are held against a tree that would become a guide, or the answer.
+GUIDE_CAUTION, ANSWER_CAUTION = 1.0, 3.0
+RACE_SHARE = 1 / 6  # of a move
+FINALISTS = 3
+
+Pairs = list[tuple[Point, Point]]  # a point, and the same tree with a fresh score
+WithFitness = Callable[[Point, list[float]], Point]  # a copy of a point with other weighted values
+
+
+class Races(Stateful):
+    """A tree that seems better than a better-known one is scored until that is settled.
+
+    A lead that dwarfs the noise settles it at once.
+
+    Attributes:
+        finalists: The points that are best once their errors are held against them.
+        challengers: Particles and their new positions, which the guidance has yet to see.
+        guides: Each particle's leader and memory in the last move.
+    """
+
+    def __init__(self, guidance: Guidance, level: NoiseLevel, with_fitness: WithFitness) -> None:
+        self._guidance, self._level, self._with_fitness = guidance, level, with_fitness
+        self.finalists: list[Point] = []
+        self.challengers: list[tuple[int, Point]] = []
+        self.guides: Pairs = []
+
+    def observe(self, particle: int, point: Point) -> None:
+        """Pass a position on, unless luck alone may have put it ahead of the particle's memory."""
+        level, guides = self._level, self.guides[particle] if self.guides else ()
+        if not level.matters:  # ties stay ties, so that particles still drift over plateaus
+            twin = next((guide for guide in guides if level.is_tie(point, guide)), None)
+            point = self._with_fitness(point, list(twin.wvalues)) if twin else point
+        elif (
+            guides
+            and point.rank >= guides[1].rank
+            and point.rescores < round(CHALLENGE_SCORES * level.doubt)
+            and not level.prefers(point, guides[1], GUIDE_CAUTION)
+        ):
+            self.challengers.append((particle, point))
+            return
+        self._guidance.observe(particle, point)
+
+    def judge_challengers(self) -> None:
+        """Pass on those that have won or lost."""
+        waiting, self.challengers = self.challengers, []
+        for particle, point in waiting:
+            self.observe(particle, point)
+
+    def standings(self) -> list[Point]:
+        """Return the finalists and the bests, the answer first."""
+        points = self._guidance.order(distinct(self.finalists + self._guidance.bests()))
+
+        def compare(first: Point, second: Point) -> int:
+            return 1 if self._level.prefers(second, first, ANSWER_CAUTION) else -1
+
+        return sorted(points, key=cmp_to_key(compare))
+
+    def is_settled(self, answer: Point) -> bool:
+        """Tell whether the answer has had the scores that the noise calls for."""
+        return answer.rescores >= ENOUGH_SCORES * self._level.doubt or not answer.rank
+
+    def final(self, slots: int) -> tuple[list[Point], list[Point]]:
+        """Return the answer and its nearest rival, each as often as it is to be scored."""
+        answer, *others = standings = self.standings()
+        rival = [point for point in others if point.rank > answer.rank][:1]
+        self.finalists = distinct(standings[:FINALISTS] + rival)
+        if not self.is_settled(answer):
+            return [answer] * (slots - slots // 3 * len(rival)), rival * (slots // 3)
+        # The answer is scored on, so that the luck which it won with fades.
+        own = min(2, (slots + 1) // 2)
+        return [answer] * own, rival * (slots - own)
+
+    def entries(self, slots: int) -> tuple[list[Point], list[Point]]:
+        """Return the repeats of the answer, and of other points, for a move of so many slots."""
+        draw, doubt = self._guidance.rng.random, self._level.doubt
+        is_settled = bool(self.finalists) and self.is_settled(self.finalists[0])
+        answer, rival = self.final(int(slots * doubt * RACE_SHARE * (2 - is_settled) + draw()))
+        bests = self._guidance.order(self._guidance.bests())
+        bests = [point for point in bests if draw() * (1 + point.rescores) < doubt]
+        others = rival + [point for _, point in self.challengers] + bests
+        return answer, others[: max(int(slots * 2 / 3 + draw()) - len(answer), 0)]
+
+    def means(self, pairs: Pairs) -> dict[int, Point]:
+        """Return each tree's new mean, by the id of its old point. Its first score is left out."""
+        means: dict[int, Point] = {}
+        for old, new in pairs:
+            mean = means.get(id(old), old)
+            count = min(mean.rescores, MOST_SCORES - 1)
+            if not count or self._level.is_failure(mean, new):
+                mean = new._replace(rescores=1)
+            elif self._level.is_failure(new, mean):  # it counts once failures outnumber scores
+                mean = mean._replace(rescores=count - 1)
+            else:
+                self._level.learn(mean, new)
+                both = zip(mean.wvalues, new.wvalues, strict=True)
+                values = [(before * count + now) / (count + 1) for before, now in both]
+                mean = self._with_fitness(new, values)._replace(rescores=count + 1)
+            means[id(old)] = mean
+        return means

@@ -1,0 +1,221 @@
+"""Choosing the answer on data that does not guide the search."""
+
+import math
+import random
+from collections.abc import Callable
+from functools import partial
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+from deap import base
+
+from deap_gpso.noise import REPEATS, Sample, as_floats
+from deap_gpso.randomness import random_state_kept, seed_generators
+from deap_gpso.scoring import naming_the_tree
+from deap_gpso.swarm.guidance.base import Guidance, Point, Stateful
+from deap_gpso.swarm.guidance.cases import Cases
+from deap_gpso.swarm.guidance.pareto import Pareto
+from deap_gpso.swarm.noise.rescoring import Rescoring
+from deap_gpso.swarm.settings import task_of
+from deap_gpso.trees.geometry import Individual
+from deap_gpso.trees.identity import fingerprint
+
+ENOUGH_SCORES = 16  # of a noisy `validate`, for the best tree and for the answer
+TOLERANCE = 0.01  # where one exact number tells nothing of its error: a share of the best score
+
+
+class Validated(NamedTuple):
+    """One tree on the trade of size against both scores.
+
+    Attributes:
+        individual: The tree, with its training fitness.
+        size: Its number of nodes.
+        training: Its first fitness value, or with cases their total.
+        validated: The same from `validate`, as a mean if that is noisy.
+        is_answer: Whether it is the one that the swarm has chosen.
+    """
+
+    individual: Individual
+    size: int
+    training: float
+    validated: float
+    is_answer: bool
+
+
+class Validation(Stateful):
+    """Keeps the fittest tree of each size, and validates those that no smaller tree matches.
+
+    Attributes:
+        by_size: The fittest point of each size on the present task.
+        points: The validated points by their fingerprints.
+        scores: For each of them, an array for each call. It has a term for each row or case, and
+            their total is the larger, the better the tree.
+        calls: The calls of `validate` so far.
+        agreed: How often a tree has repeated its score, or -1 once one has failed to.
+        record: The best total so far.
+        idle: The generations since that rose.
+        task: The number of the task that `by_size` belongs to.
+    """
+
+    def __init__(self, validate: Any, toolbox: base.Toolbox, guidance: Guidance) -> None:
+        if isinstance(guidance, Pareto):
+            raise ValueError(
+                "validate chooses a single answer, but with objectives the answer is a front. "
+                "Score the front on your other data after the run, or pass guidance='ranked'."
+            )
+        self._validate, self._toolbox, self._guidance = validate, toolbox, guidance
+        self._task = task_of(validate)
+        self.by_size: dict[int, Point] = {}
+        self.points: dict[bytes, Point] = {}
+        self.scores: dict[bytes, list[Any]] = {}
+        self.calls = self.agreed = self.idle = self.task = 0
+        self.record = -math.inf
+
+    @property
+    def tradeoff(self) -> list[Validated]:
+        """The trees that no smaller one matches in training, or in validation, by size."""
+        answer, found = self._answer(), []
+        for key, point in self.points.items():
+            sign = _sign(point.individual)
+            training = sign * self._guidance.deciding_values(point.individual)[0]
+            validated = (-1 if self._task else sign) * self._total(key)
+            found.append(
+                Validated(point.individual, point.size, training, validated, key == answer)
+            )
+        return sorted(found, key=attrgetter("size"))
+
+    def observe(self, points: list[Point]) -> None:
+        """Take note of trees whose scores can be trusted."""
+        for point in points:
+            if point.rank > self.by_size.setdefault(size := point.size, point).rank:
+                self.by_size[size] = point
+
+    def update(self, rescoring: Rescoring) -> None:
+        """End a generation: validate the new trees, and drop those that are beaten both ways."""
+        found = rescoring.found()
+        if not rescoring.steady or self.task != rescoring.refresh.tasks:
+            self.task, self.by_size = rescoring.refresh.tasks, {}
+            self.observe([point for point in found[1:] if point.rescores])
+        self.by_size = {size: p for size, p in self.by_size.items() if p.rank <= found[0].rank}
+        self.observe(found[:1])
+        front = _front({fingerprint(p.genome): p for p in self.by_size.values() if p.rank}, None)
+        self.points |= front
+        if new := [key for key in front if key not in self.scores]:
+            self._score(new)
+            self._race()
+        kept = front.keys() | _front(self.points, self._total).keys() | {self._answer()}
+        self.points = {key: point for key, point in self.points.items() if key in kept}
+        self.scores = {key: self.scores[key] for key in self.points}
+        best = max(map(self._total, self.points), default=-math.inf)
+        self.record, self.idle = max(best, self.record), (self.idle + 1) * (best <= self.record)
+
+    def lead(self, found: list[Point]) -> list[Point]:
+        """Return the points with the answer first."""
+        if (key := self._answer()) is None:
+            return found
+        answer = self.points[key]
+        return [answer, *(point for point in found if point.individual is not answer.individual)]
+
+    def forget_if_changed(self) -> None:
+        """Validate all trees anew if `validate` is not what it was when a checkpoint was saved."""
+        if (key := self._answer()) is not None and self.agreed >= 0:
+            with random_state_kept():
+                is_same = not Sample([self.scores[key][0], *self._terms([key])]).noisy
+            if not is_same:
+                self.scores, self.record = {}, -math.inf
+                self._score(list(self.points))
+
+    def _answer(self) -> bytes | None:
+        """Return the smallest tree that is not clearly worse than the best validated one."""
+        totals = {key: self._total(key) for key in self.points}
+        by_size = sorted(totals, key=lambda key: (self.points[key].size, -totals[key]))
+        by_size = [key for key in by_size if totals[key] > -math.inf]
+        if not by_size:
+            return None
+        best = max(by_size, key=totals.__getitem__)
+        scale = min(abs(totals[best]), totals[best] - totals[by_size[0]])
+        return next(
+            key
+            for key in by_size
+            if key == best or totals[best] - totals[key] <= self._margin(best, key, scale)
+        )
+
+    def _margin(self, best: bytes, other: bytes, scale: float) -> float:
+        """Return the standard error of the difference between two totals."""
+        first, second = np.array(self.scores[best]), np.array(self.scores[other])
+        with np.errstate(all="ignore"):
+            if self.agreed < 0:
+                spread = first.sum(axis=1).std()
+                return float(spread * math.sqrt(1 / len(first) + 1 / len(second)))
+            if first.shape[1] == 1:
+                return TOLERANCE * scale
+            # A single wild row is within one error of its own, so the best tree's error caps it.
+            return float(min(first[0].std(), (first - second)[0].std()) * math.sqrt(first.shape[1]))
+
+    def _total(self, key: bytes) -> float:
+        total = float(sum(terms.sum() for terms in self.scores[key])) / len(self.scores[key])
+        return total if total == total else -math.inf
+
+    def _race(self) -> None:
+        """Find out whether `validate` is noisy, and if so make sure of the best and the answer."""
+        if (answer := self._answer()) and not self._task and 0 <= self.agreed < REPEATS:
+            self._score([answer] * 2)
+            if Sample(self.scores[answer]).noisy:
+                self.agreed = -1
+            else:
+                self.agreed, self.scores[answer] = self.agreed + 2, self.scores[answer][:1]
+        while self.agreed < 0 and (answer := self._answer()):
+            leading = dict.fromkeys([max(self.points, key=self._total), answer])
+            counts = {key: len(self.scores[key]) for key in leading}
+            more = [key for key, n in counts.items() for _ in range(min(n, ENOUGH_SCORES - n))]
+            if not more:
+                return
+            self._score(more)
+
+    def _score(self, keys: list[bytes]) -> None:
+        with random_state_kept():  # a stream of its own leaves the search as it would have been
+            seed_generators(random.getrandbits(32) + self.calls)
+            for key, terms in zip(keys, self._terms(keys), strict=True):
+                self.scores[key] = [*self.scores.get(key, ()), terms]
+        self.calls += len(keys)
+
+    def _terms(self, keys: list[bytes]) -> list[Any]:
+        trees = [self._toolbox.clone(self.points[key].individual) for key in keys]
+        if task := self._task:  # a loss, whichever way the fitness points
+            losses = [task.errors(tree) if task.by_row else as_floats(task(tree)) for tree in trees]
+            return [-each / len(each) for each in losses]
+        mapped = getattr(self._toolbox, "map", map)
+        results = mapped(partial(naming_the_tree, self._validate), trees)
+        return list(map(self._weighted, trees, results))
+
+    def _weighted(self, tree: Individual, result: Any) -> Any:
+        try:
+            values = as_floats(result).reshape(len(result))
+        except (TypeError, ValueError) as error:
+            raise TypeError(
+                f"Expected validate to return a tuple of numbers, as evaluate does, got "
+                f"{result!r:.80}. A single value needs a comma: return (value,)"
+            ) from error
+        weights = tree.fitness.weights
+        if len(values) != len(weights):  # other cases than those of the fitness
+            return values * _sign(tree)
+        if isinstance(self._guidance, Cases):
+            return values * weights
+        return values[:1] * _sign(tree)
+
+
+def _front(points: dict[bytes, Point], merit: Callable[[bytes], Any] | None) -> dict[bytes, Point]:
+    """Return the points that beat all smaller ones, by `merit` or else by rank."""
+    merits = {key: merit(key) if merit else point.rank for key, point in points.items()}
+    ranked = sorted(points, key=lambda key: points[key].size)
+    front: dict[bytes, Point] = {}
+    smallest = math.inf
+    for key in sorted(ranked, key=merits.__getitem__, reverse=True):
+        if points[key].size < smallest:
+            front[key], smallest = points[key], points[key].size
+    return front
+
+
+def _sign(individual: Individual) -> float:
+    return math.copysign(1, individual.fitness.weights[0])
