@@ -12,7 +12,7 @@ from tabulate import tabulate
 
 from deap_gpso.cli.fit_data import Rows
 from deap_gpso.estimator import Formula, SwarmRegressor
-from deap_gpso.estimator.formula import root_mean_square
+from deap_gpso.regression.numeric.measurements import root_mean_square
 
 _JSON_DIGITS = 15
 

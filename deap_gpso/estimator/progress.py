@@ -6,6 +6,7 @@ import time
 from deap_gpso.regression.fitting import Fit
 from deap_gpso.runs.progress import progress_bar
 
+_COMPILING = "Compiling the search. This takes about ten seconds, once after installing."
 _SECONDS_APART = 1.0  # printing a formula costs as much as many evaluations
 
 
@@ -31,6 +32,11 @@ class Progress:
                 print(f"{fit.evaluations:,} evaluations, {best}", file=sys.stderr, flush=True)
             self._shown = best
         self._bar.update(fit.evaluations - self._bar.n)
+
+    def announce_compiling(self) -> None:
+        """Say why nothing seems to happen."""
+        if self._show:
+            self._bar.write(_COMPILING, file=sys.stderr)
 
     def close(self) -> None:
         """Take the bar away."""

@@ -1,9 +1,9 @@
 """The scikit-learn estimator."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -16,22 +16,32 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from deap_gpso.estimator import storage
-from deap_gpso.estimator.columns import Columns, as_table
-from deap_gpso.estimator.formula import Formula, front_from_data, front_to_data, root_mean_square
-from deap_gpso.estimator.functions import as_operators, from_plain, own_operators, to_plain
-from deap_gpso.estimator.progress import Progress
 from deap_gpso.estimator.starts import typed_starts, warm_starts
-from deap_gpso.regression.fitting import SEARCH_FUNCTIONS, Fit, Settings, fit_formulas
-from deap_gpso.regression.operators import Operator
-from deap_gpso.regression.table import read_target
+from deap_gpso.regression.expression import storage
+from deap_gpso.regression.expression.columns import Columns, as_table
+from deap_gpso.regression.expression.formula import VERSION, Formula, front_from_data, front_to_data
+from deap_gpso.regression.expression.functions import (
+    as_operators,
+    from_plain,
+    own_operators,
+    to_plain,
+)
+from deap_gpso.regression.numeric.measurements import root_mean_square
+from deap_gpso.regression.operators import KNOWN_OPERATORS, Operator, arithmetic_pset
+from deap_gpso.regression.settings import SEARCH_FUNCTIONS, Settings
+from deap_gpso.regression.table import read_held_out, read_sigma, read_target, read_weights
 from deap_gpso.regression.types import Floats
-from deap_gpso.stored import models as released
+from deap_gpso.stored.models import upgraded_regressor
+from deap_gpso.tables import listed
 
 _FITTED = (
-    "front_", "formula_", "loss_", "n_evaluations_", "target_name_",
+    "front_", "formula_", "loss_", "n_evaluations_", "target_name_", "discounted_rows_",
     "n_features_in_", "feature_names_in_",
 )  # fmt: skip
+
+
+class OutlierWarning(UserWarning):
+    """A fit has discounted some rows."""
 
 
 class SwarmRegressor(RegressorMixin, BaseEstimator):
@@ -50,9 +60,11 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
         max_size: The most nodes in a formula.
         functions: Names of built-in functions, with add and mul among them, and your own: numpy
             functions of one or two arrays, or `Operator` objects.
-        loss: "squared", "relative", "absolute" or "huber"; "auto" chooses from the data.
-        start: A formula to start from, as text in the columns' names, or a list of them. Their
-            numbers are tuned.
+        loss: "squared", "relative", "absolute", "huber" or "logistic"; "auto" chooses from the
+            data.
+        start: A formula to start from, as text in the columns' names, or a list of them. Any
+            other name in it is a parameter to fit, and then it keeps its written form. Without such
+            names its numbers are tuned. It is the answer unless the search does clearly better.
         warm_start: Let `fit` go on from the front of the fit before.
         max_samples: The most rows that the search looks at. The constants of its formulas are
             then tuned on all rows.
@@ -64,7 +76,8 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
     Attributes:
         formula_: The `Formula` that predicts: the member of the front with the best balance of
             error and size. You may set it to another member.
-        front_: A `Formula` for each size that lowered the loss, the smallest first.
+        front_: A `Formula` for each size that lowered the loss and for each start, by size.
+        discounted_rows_: The positions of the rows that were discounted as outliers.
         loss_: The loss that was used.
         n_evaluations_: The evaluations spent, those before a warm start included.
         n_features_in_: The number of columns.
@@ -99,7 +112,15 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sigma: ArrayLike | None = None,
+        held_out: ArrayLike | None = None,
+    ) -> Self:
         """Search for a formula that gives `y` from the columns of `X`.
 
         Ctrl-C propagates, and leaves the estimator fitted with the formulas found so far.
@@ -108,7 +129,15 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
             X: An array, or a data frame, whose text and category columns become indicators.
             y: One number for each row.
             sample_weight: How many times each row counts.
+            sigma: The error bar of each row, or one for all, as a standard deviation.
+            held_out: True for each row that the search must not see. These rows give each formula
+                its `held_out_error`, and its constants are then tuned on all rows.
         """
+        # Predicting needs none of these, and they are slow to import.
+        from deap_gpso.estimator.progress import Progress
+        from deap_gpso.jit import when_compiling
+        from deap_gpso.regression.fitting import Fit, fit_formulas
+
         earlier = getattr(self, "front_", []) if self.warm_start else []
         spent = getattr(self, "n_evaluations_", 0) if earlier else 0
         settings = self._settings(spent)
@@ -116,30 +145,39 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
         columns = Columns.of(table)
         inputs = columns.read(table)
         target = _read_target(y, len(table))
-        if np.ma.is_masked(sample_weight):
-            raise ValueError("Expected sample_weight to have no masked value. Give such rows 0.")
+        weights = read_weights(sample_weight, len(table))
         name = getattr(y, "name", None)
         progress = Progress(settings.max_evaluations, show=self.verbose)
 
         def keep(fit: Fit, *, last: bool = False) -> None:
-            front = [Formula(formula, columns) for formula in fit.front]
-            self._set_front(front, fit.front.index(fit.chosen))
+            self._set_front(fit.front, fit.front.index(fit.chosen))
+            self.discounted_rows_ = fit.discounted
             self.loss_, self.n_evaluations_ = fit.loss, spent + fit.evaluations
             self.target_name_ = str.__str__(name) if isinstance(name, str) else None
             progress.show(fit, last=last)
 
-        with closing(progress):
+        with closing(progress), when_compiling(progress.announce_compiling):
             fit = fit_formulas(
                 inputs,
                 target,
                 settings,
-                names=columns.input_names,
-                weights=sample_weight,
+                columns=columns,
+                weights=weights,
+                sigma=read_sigma(sigma, weights),
+                held_out=read_held_out(held_out, weights),
                 starts=typed_starts(self.start, columns, settings.operators()),
                 earlier=warm_starts(earlier, columns),
                 report=keep,
             )
             keep(fit, last=True)
+        if len(fit.discounted):
+            rows = listed("row", fit.discounted)
+            warnings.warn(
+                f"Discounted {rows} (counted from 0) as outliers. To fit all rows alike, pass "
+                "loss='squared'.",
+                OutlierWarning,
+                stacklevel=2,
+            )
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
@@ -159,25 +197,30 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
     def pset_(self) -> Any:
         """The primitive set with which `gp.compile` runs the trees of the front."""
         check_is_fitted(self, "formula_")
-        return replace(self.formula_.numeric, operators=self._front_operators()).pset
+        operators = KNOWN_OPERATORS | {each.name: each for each in self._front_operators()}
+        return arithmetic_pset("formula", operators.values(), len(self.formula_.box))
 
     def sympy(self) -> Any:
         """Return the formula as a sympy expression, in the table's column names and units."""
         check_is_fitted(self, "formula_")
         return self.formula_.sympy()
 
-    def latex(self, *, digits: int = 4) -> str:
-        """Return the formula as LaTeX, with its numbers rounded to `digits` significant digits."""
+    def latex(self, *, digits: int | None = None, names: bool = False) -> str:
+        """Return the formula as LaTeX. The arguments are those of `Formula.text`."""
         check_is_fitted(self, "formula_")
-        return self.formula_.latex(digits=digits)
+        return self.formula_.latex(digits=digits, names=names)
 
     def front_table(self, X: ArrayLike | None = None, y: ArrayLike | None = None) -> pd.DataFrame:
         """Return a row for each of `front_`: `size`, `error`, `formula` and `chosen`.
 
         Given rows that were held out, `test_error` is the root mean squared error on them.
+        After a fit with `held_out` or `sigma`, it has `held_out_error` or `reduced_chi_square`.
         """
         check_is_fitted(self, "formula_")
         table = pd.DataFrame({"size": each.size, "error": each.error} for each in self.front_)
+        for name in ("held_out_error", "reduced_chi_square"):
+            if getattr(self.formula_, name) is not None:
+                table[name] = np.array([getattr(each, name) for each in self.front_], float)
         if X is not None:
             target = _read_target(y, len(as_table(X)))
             table["test_error"] = [root_mean_square(f.predict(X) - target) for f in self.front_]
@@ -205,15 +248,10 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
         """
         own = {operator.name: operator for operator in own_operators(functions)}
         with storage.reading_model(Path(path)) as document:
-            for name, arity in document["operators"].items():
-                if name not in own or own[name].arity != arity:
-                    raise ValueError(
-                        f"Its formulas use your own function {name!r} of {arity} argument(s). In "
-                        f"Python, pass it: SwarmRegressor.load(path, functions=[{name}])"
-                    )
+            front = storage.load_front(document, list(own.values()))
             model = cls(**document["parameters"])
             model.functions = tuple(own.get(name, name) for name in model.functions)
-            model._restore(document, list(own.values()))
+            model._restore(document, front)
         return model
 
     def __getstate__(self) -> dict[str, Any]:
@@ -225,30 +263,31 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = released.regressor_state(state) if "front_" in state else dict(state)
+        state = upgraded_regressor(state)
         document = state.pop("model", None)
         self.__dict__.update(SwarmRegressor().get_params() | state)
         if isinstance(self.functions, list | tuple):
             self.functions = type(self.functions)(from_plain(self.functions))
         if document:
-            storage.check_version(document)
-            self._restore(document, from_plain(document["operators"]))
+            self._restore(document, front_from_data(document, from_plain(document["operators"])))
 
     def _document(self, operators: Any) -> dict[str, Any]:
         return {
             "format": storage.FORMAT,
-            "version": storage.VERSION,
+            "version": VERSION,
             "target": self.target_name_,
             "formula": str(self.formula_),
             "chosen": self.front_.index(self.formula_),
             **front_to_data(self.front_),
             "operators": operators,
             "loss": self.loss_,
+            "discounted_rows": self.discounted_rows_.tolist(),
             "evaluations": self.n_evaluations_,
         }
 
-    def _restore(self, document: dict[str, Any], operators: Sequence[Operator]) -> None:
-        self._set_front(front_from_data(document, operators), document["chosen"])
+    def _restore(self, document: dict[str, Any], front: list[Formula]) -> None:
+        self._set_front(front, document["chosen"])
+        self.discounted_rows_ = np.array(document["discounted_rows"], np.intp)
         self.loss_, self.n_evaluations_ = document["loss"], document["evaluations"]
         self.target_name_ = document["target"]
 
@@ -262,7 +301,7 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
             self.__dict__.pop("feature_names_in_", None)
 
     def _front_operators(self) -> tuple[Operator, ...]:
-        used = {each.name: each for formula in self.front_ for each in formula.numeric.operators}
+        used = {each.name: each for formula in self.front_ for each in formula.operators}
         return tuple(used.values())
 
     def _settings(self, spent: int) -> Settings:

@@ -1,204 +1,393 @@
-"""From a table to its front of formulas: merge equal rows, search a sample, then refit on all."""
+"""From a table to its front of formulas: fit the starts, search, choose, and tune on all rows."""
 
 import math
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_gpso.checks import check_count
-from deap_gpso.regression.expression.formula import Formula
-from deap_gpso.regression.numeric.losses import LOSSES
-from deap_gpso.regression.operators import OPERATORS, BuiltIn, Operator
+from deap_gpso.regression.choice import Judge, Member
+from deap_gpso.regression.expression.columns import Columns
+from deap_gpso.regression.expression.formula import Constant, Formula
+from deap_gpso.regression.expression.nodes import Model, evaluate
+from deap_gpso.regression.expression.printing import needed_digits
+from deap_gpso.regression.numeric import constants, guessing
+from deap_gpso.regression.numeric.domain import surrounding_box
+from deap_gpso.regression.numeric.losses import (
+    ROBUST_LOSSES,
+    Weighting,
+    first_weighting,
+    resolved_loss,
+)
+from deap_gpso.regression.numeric.measurements import Measurements, Points, root_mean_square
+from deap_gpso.regression.operators import COLUMN_NAME, KNOWN_OPERATORS, OPERATORS, BuiltIn
 from deap_gpso.regression.search.language import Language
 from deap_gpso.regression.search.polishing import polish
-from deap_gpso.regression.search.rows import Rows, merge_rows
-from deap_gpso.regression.search.scoring import Candidate, by_score
+from deap_gpso.regression.search.ridge import ridge_candidate
+from deap_gpso.regression.search.rows import LOGISTIC, Rows
+from deap_gpso.regression.search.scoring import Candidate
 from deap_gpso.regression.search.search import Search
 from deap_gpso.regression.search.terms import ONE
+from deap_gpso.regression.search.tuning import failures_ignored
 from deap_gpso.regression.search.workers import Workers
-from deap_gpso.regression.types import Floats
+from deap_gpso.regression.settings import Settings
+from deap_gpso.regression.types import Floats, Indices
 
-__all__ = ["LOSSES", "SEARCH_FUNCTIONS", "Fit", "Settings", "fit_formulas"]
+__all__ = ["Fit", "Settings", "fit_formulas"]
 
-SEARCH_FUNCTIONS = (
-    "add", "sub", "mul", "div", "square", "sqrt", "pow", "log", "exp", "sin", "cos", "tanh", "asin",
-)  # fmt: skip
 _POLISHING_SHARE, _MOST_FOR_POLISHING = 0.15, 5000  # of the evaluations
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """The parameters of a fit, as `SwarmRegressor` describes them. It checks their values."""
-
-    max_evaluations: int = 150_000
-    max_time: float | None = None
-    max_size: int = 50
-    max_samples: int = 4_000
-    functions: Sequence[str | Operator] = SEARCH_FUNCTIONS
-    loss: str = "auto"
-    jobs: int = 1
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_count("max_evaluations", self.max_evaluations, 100)
-        check_count("max_size", self.max_size, 5)
-        check_count("max_samples", self.max_samples, 10)
-        seconds = self.max_time
-        if seconds is not None and not (isinstance(seconds, Real) and float(seconds) > 0):
-            raise ValueError(f"Expected max_time to be seconds above 0, or None, got {seconds!r}.")
-        if not isinstance(self.loss, str) or self.loss not in LOSSES:
-            raise ValueError(f"Expected loss to be one of {', '.join(LOSSES)}, got {self.loss!r}.")
-        self.operators()
-
-    def operators(self) -> list[Operator]:
-        """Return `functions` as operators, in the order of their names."""
-        found: dict[str, Operator] = {}
-        for given in self.functions if np.iterable(self.functions) else [self.functions]:
-            entry = OPERATORS.get(given) if isinstance(given, str) else given
-            if not isinstance(entry, Operator):
-                raise ValueError(
-                    f"Expected functions to be a list of Operator objects and names out of "
-                    f"{', '.join(OPERATORS)}, got {self.functions!r}."
-                )
-            if entry != found.setdefault(entry.name, OPERATORS.get(entry.name, entry)):
-                raise ValueError(
-                    f"Expected functions to have names of their own, got another {entry.name!r}. "
-                    "Rename your operator."
-                )
-        if not {"add", "mul"} <= set(found):
-            raise ValueError(
-                f"Expected functions to have 'add' and 'mul', got {list(found)}. Every formula "
-                "needs those two for its coefficients."
-            )
-        return [found[name] for name in sorted(found)]
+_SAME_ERROR = 1e-9  # the share by which two forms of one formula may differ
+_POINTS_FOR_DIGITS, _ROUNDING = 1000, 4e-15
+# Printing may move a formula's values by this share of its error, and its χ² by this much.
+_PRINTED_SHARE, _PRINTED_CHI_SQUARE = 0.05, 0.1
 
 
 class Fit(NamedTuple):
-    """The formulas by rising size, the one to predict with, the evaluations, and the loss used."""
+    """The result of a fit.
+
+    Attributes:
+        front: The formulas, by rising size.
+        chosen: The one to predict with.
+        evaluations: Those that the search has spent.
+        loss: The loss that was used.
+        discounted: The positions of the rows that count for less, as outliers.
+    """
 
     front: list[Formula]
     chosen: Formula
     evaluations: int
     loss: str
+    discounted: Indices
 
 
 def fit_formulas(
-    columns: Floats,
+    inputs: Floats,
     target: Floats,
     settings: Settings,
     *,
-    names: Sequence[str] | None = None,
-    weights: Any = None,
-    starts: Sequence[Sequence[str | float]] = (),
+    columns: Columns | None = None,
+    weights: Floats | None = None,
+    sigma: Floats | None = None,
+    held_out: Any = None,
+    starts: Sequence[Model] = (),
     earlier: Sequence[Sequence[str | float]] = (),
     report: Callable[[Fit], Any] = lambda _: None,
 ) -> Fit:
     """Find the front of error against size.
 
     Args:
-        columns: Of shape (columns, rows).
-        target: One number for each row.
+        inputs: Of shape (inputs, rows).
+        target: One number for each row, as are `weights`, `sigma` and `held_out`.
         settings: The parameters.
-        names: Of the columns, for the formulas to print.
-        weights: One for each row. A weight of k is the same as k copies of the row.
-        starts: The nodes of formulas to start from. One that cannot be used is an error.
-        earlier: More of them, of which those that cannot be used are left out.
+        columns: The table that the inputs come from.
+        weights: A weight of k is the same as k copies of the row.
+        sigma: The error bars.
+        held_out: True for a row that only tests the formulas, until their last tuning.
+        starts: The user's formulas. One that cannot be used is an error.
+        earlier: The nodes of more formulas to start from. Those that cannot be used are left out.
         report: Gets the fit so far, after every move. After Ctrl-C it gets the finished fit, before
             the interrupt goes on.
     """
-    columns, target, weights = merge_rows(columns, target, weights, settings.seed)
-    functions = settings.operators()
-    own = tuple(entry for entry in functions if not isinstance(entry, BuiltIn))
-    also = [node for nodes in [*starts, *earlier] for node in nodes if node in OPERATORS]
-    language = Language(functions, map(str, also), columns, target, settings.max_size)
-    rows = Rows(language, columns, target, weights, settings.loss, settings.seed)
-    sample = rows.sample(settings.max_samples)
-    made: dict[Any, Formula] = {}
-    kept: list[Sequence[str | float]] = []  # of `earlier`, so that the front never gets worse
+    weights = np.ones(len(target)) if weights is None else weights
 
-    def formula(nodes: Sequence[str | float], on: Rows) -> Formula:
-        if (nodes, on) not in made:
-            used = tuple(entry for entry in own if entry.name in nodes)
-            made[nodes, on] = Formula(nodes, on.error(nodes), rows.original_box, names, used)
-        return made[nodes, on]
+    def measurements(is_used: Any = True) -> Measurements:
+        return Measurements.of(inputs, target, weights * is_used, sigma, settings.seed)
 
-    def fit(front: Sequence[Candidate], on: Rows, evaluations: float) -> Fit:
-        chosen = formula(min(front, key=by_score).nodes, on)
-        members = [*(member.nodes for member in front), *kept]
-        formulas = _falling([formula(nodes, on) for nodes in members], chosen)
-        return Fit(formulas, chosen, math.ceil(evaluations), on.loss_used)
-
-    if not language.varying or target.min() == target.max():
-        only = formula((rows.centre(),), rows)
-        return Fit([only], only, 0, rows.loss_used)
-
-    with Workers(settings.jobs) as workers, np.errstate(all="ignore"):
-        reserve = min(_POLISHING_SHARE * settings.max_evaluations, _MOST_FOR_POLISHING)
-        budget = settings.max_evaluations - reserve
-        search = Search(sample.weigh, budget, settings.seed, workers)
-
-        def finish() -> Fit:
-            most = _MOST_FOR_POLISHING if sample is rows else _MOST_FOR_POLISHING / 4
-            allowance = min(settings.max_evaluations - search.evaluations, most)
-            front, spent = polish(search.front(), rows, allowance)
-            return fit(front, rows, search.evaluations + spent) if front else so_far()
-
-        def so_far() -> Fit:
-            return fit(search.front(), sample, search.evaluations)
-
-        search.offer(ONE)
-        for nodes in starts:
-            _start_from(Formula(nodes, 0.0, rows.original_box, names, own), search, rows)
-        for nodes in earlier:
-            with suppress(ValueError):
-                start = Formula(nodes, 0.0, rows.original_box, names, own)
-                if start.size <= settings.max_size and formula(start.nodes, rows).error < math.inf:
-                    kept.append(start.nodes)
-                _start_from(start, search, rows)
-        try:
-            report(so_far())
-            deadline = math.inf
-            for _ in search.moves():
-                report(so_far())
-                # The clock starts after the first move, which may have had to compile the kernels.
-                deadline = min(deadline, time.monotonic() + (settings.max_time or math.inf))
-                if time.monotonic() >= deadline:
-                    break
-        except KeyboardInterrupt:
-            report(finish())
-            raise
-        return finish()
+    whole = training = measurements()
+    testing = None
+    if held_out is not None and weights[held_out].any():
+        training, testing = measurements(~held_out), measurements(held_out)
+    given = [*(start.nodes for start in starts), *earlier]
+    also = {node for nodes in given for node in nodes if node in OPERATORS}
+    columns = columns or Columns.numeric(len(inputs))
+    with np.errstate(all="ignore"):
+        fitter = _Fitter(whole, training, testing, settings, columns, also)
+        return fitter.run(starts, earlier, report)
 
 
-def _start_from(start: Formula, search: Search, rows: Rows) -> None:
-    language = search.scorer.language
-    if not math.isfinite(rows.error(start.nodes)):
-        raise ValueError(f"Expected a start that has a value on every row, got {start}.")
-    terms = language.read(start.nodes)
-    if (size := len(language.write(terms))) > language.max_size:
-        raise ValueError(
-            f"Expected a start of at most max_size={language.max_size} nodes, got {size} in "
-            f"{start}. Raise max_size."
+class _Fitter:
+    """One fit. The search sees a sample of the training rows, and the last tuning sees all rows."""
+
+    def __init__(
+        self,
+        whole: Measurements,
+        training: Measurements,
+        testing: Measurements | None,
+        settings: Settings,
+        columns: Columns,
+        also: set[Any],
+    ) -> None:
+        self._whole, self._training, self._testing = whole, training, testing
+        self._settings, self._columns = settings, columns
+        self._loss = resolved_loss(settings.loss, whole)
+        functions = settings.operators()
+        self._own = [entry for entry in functions if not isinstance(entry, BuiltIn)]
+        self._operators = KNOWN_OPERATORS | {entry.name: entry for entry in self._own}
+        self._link = LOGISTIC if self._loss == "logistic" else ()
+        size = max(settings.max_size - len(self._link), 1)
+        self._language = Language(functions, also, training.columns, training.target, size)
+        self._box = np.nan_to_num(surrounding_box(whole.columns))
+        self._rows = self._sample = self._rows_of(training)
+        if len(training) > settings.max_samples:
+            self._sample = self._rows_of(training.sample(settings.max_samples, settings.seed))
+        self._given: list[Member] = []  # the starts, and what is kept of an earlier front
+        self._shown: dict[Any, Formula] = {}
+
+    def _rows_of(self, data: Measurements) -> Rows:
+        return Rows(self._language, data, self._box, self._loss, self._settings.seed)
+
+    def run(
+        self,
+        starts: Sequence[Model],
+        earlier: Sequence[Sequence[str | float]],
+        report: Callable[[Fit], Any],
+    ) -> Fit:
+        settings, data = self._settings, self._training
+        self._given = [self._typed(each, data) for each in starts if not self._is_a_guess(each)]
+        if not self._language.varying or data.target.min() == data.target.max():
+            mean = data.target[0] + np.average(data.target - data.target[0], weights=data.weights)
+            only = Member(constants.numbered([float(mean)], [0]))
+            if data.target.min() < data.target.max():
+                only = only._replace(model=self._tuned_to_loss(only.model, data)[0])
+            return self._result([only, *self._given], [*self._given, only][0], 0)
+
+        with Workers(settings.jobs) as workers:
+            reserve = min(_POLISHING_SHARE * settings.max_evaluations, _MOST_FOR_POLISHING)
+            budget = settings.max_evaluations - reserve
+            search = Search(self._sample.weigh, budget, settings.seed, workers)
+            search.offer(ONE)
+            for member in self._given:
+                self._offer(member.model.nodes, search)
+            self._given += [self._guess(each, search) for each in starts if self._is_a_guess(each)]
+            for nodes in earlier:
+                self._offer(nodes, search)
+                if len(nodes) <= settings.max_size and self._error(nodes, data) < math.inf:
+                    self._given.append(Member(self._model_of(nodes)))
+            try:
+                report(self._so_far(search))
+                deadline = math.inf
+                for _ in search.moves():
+                    report(self._so_far(search))
+                    # The clock starts after the first move, which may have had to compile kernels.
+                    deadline = min(deadline, time.monotonic() + (settings.max_time or math.inf))
+                    if time.monotonic() >= deadline:
+                        break
+            except KeyboardInterrupt:
+                report(self._finish(search))
+                raise
+            return self._finish(search)
+
+    def _is_a_guess(self, start: Model) -> bool:
+        """Tell whether the search should tune a start, which may change its form."""
+        return not (start.parameters or self._link or self._for_search(start.nodes) is None)
+
+    def _for_search(self, nodes: Sequence[str | float]) -> Sequence[str | float] | None:
+        """Return the part of a formula that the search looks for, if it knows all its functions."""
+        unknown = self._operators.keys() - self._language.operators.keys()
+        has_link = tuple(nodes[: len(self._link)]) == self._link
+        return nodes[len(self._link) :] if has_link and unknown.isdisjoint(nodes) else None
+
+    def _offer(self, nodes: Sequence[str | float], search: Search) -> Candidate | None:
+        if part := self._for_search(nodes):
+            with failures_ignored():
+                return search.offer(self._language.read(part))
+        return None
+
+    def _guess(self, start: Model, search: Search) -> Member:
+        """Return a start whose numbers are first guesses, as the search tunes it."""
+        language = self._language
+        shown = Formula(start.nodes, 0.0, self._columns, self._box, operators=self._own).text(
+            digits=4
         )
-    if not search.offer(terms):
-        raise ValueError(
-            f"Expected a start that can be tuned, got {start}. It has a pole among the rows, a "
-            "very high power or more constants than rows, or max_evaluations is too low."
+        if self._error(start.nodes, self._training) == math.inf:
+            raise ValueError(f"Expected a start that has a value on every row, got {shown}.")
+        if (size := len(language.write(language.read(start.nodes)))) > language.max_size:
+            raise ValueError(
+                f"Expected a start of at most max_size={language.max_size} nodes, got {size} in "
+                f"{shown}. Raise max_size."
+            )
+        if not (found := self._offer(start.nodes, search)):
+            raise ValueError(
+                f"Expected a start that can be tuned, got {shown}. It has a pole among the rows, a "
+                "very high power or more constants than rows, or max_evaluations is too low."
+            )
+        model = self._tuned_to_loss(self._rows.model(found.nodes), self._training)[0]
+        return Member(model, is_start=True)
+
+    def _typed(self, start: Model, data: Measurements) -> Member:
+        """Return a start that keeps its written form, at its best fit."""
+        seed, start = (
+            self._settings.seed,
+            start if start.parameters else self._model_of(start.nodes),
         )
+        if len(start.parameters) > len(data):
+            raise ValueError(
+                f"The start has {len(start.parameters)} parameters, and the rows have only "
+                f"{len(data)} different inputs. Write numbers for some, or add measurements."
+            )
+        sample = data.sample(guessing.MOST_POINTS, seed)
+        weighting = first_weighting(self._loss, sample)
+        found = guessing.guessed(start, self._operators, weighting.points(sample), seed)
+        if found is None or self._error(found.nodes, data) == math.inf:
+            raise ValueError(
+                "Expected a start that has a value on every row, but no values of its parameters "
+                "gave it one. Look for a division by 0, or a logarithm or root of 0 or less."
+            )
+        return Member(self._tuned_to_loss(found, data)[0], is_start=True, is_typed=True)
+
+    def _model_of(self, nodes: Sequence[str | float]) -> Model:
+        return constants.model_of(nodes, self._rows.fixed_places(nodes))
+
+    def _tuned_to_loss(self, model: Model, data: Measurements) -> tuple[Model, Weighting]:
+        return constants.tuned_to_loss(model, self._operators, data, self._loss)
+
+    def _error(self, nodes: Sequence[str | float], data: Measurements) -> float:
+        return data.error(evaluate(nodes, self._operators, data.columns))
+
+    def _so_far(self, search: Search) -> Fit:
+        """Return the search's front as it stands, without standard errors."""
+        formulas = {}
+        for candidate in search.front():
+            if candidate.nodes not in self._shown:
+                nodes = self._sample.model(candidate.nodes).nodes
+                error = self._error(nodes, self._sample.data)
+                self._shown[candidate.nodes] = Formula(
+                    nodes, error, self._columns, self._box, operators=self._own
+                )
+            formulas[candidate.nodes] = self._shown[candidate.nodes]
+        chosen, spent = formulas[search.best.nodes], math.ceil(search.evaluations)
+        front = _falling(list(formulas.values()), chosen)
+        return Fit(front, chosen, spent, self._sample.weighting.loss, np.empty(0, np.intp))
+
+    def _finish(self, search: Search) -> Fit:
+        rows, data = self._rows, self._training
+        most = _MOST_FOR_POLISHING if self._sample is rows else _MOST_FOR_POLISHING / 4
+        allowance = min(self._settings.max_evaluations - search.evaluations, most)
+        front, scorer, spent = polish(search.front(), rows, allowance)
+        if not front:
+            front, scorer = search.front(), search.scorer
+        members = [Member(rows.model(each.nodes), each) for each in front]
+        if self._loss in (*ROBUST_LOSSES, "logistic"):  # the search only came near these losses
+            members = [self._retuned(each, data, rows.weighting) for each in members]
+        members += [
+            self._retuned(each, data, rows.weighting) if each.is_start else each
+            for each in self._given
+        ]
+        answer = Judge(rows.weighting.points(data), scorer, self._operators).answer(members)
+        return self._result(members, answer, search.evaluations + spent)
+
+    def _retuned(self, member: Member, data: Measurements, weighting: Weighting) -> Member:
+        if member.is_shrunk:
+            shrunk = ridge_candidate(self._rows_of(data).weigh(member.candidate))
+            if shrunk:
+                return Member(self._rows.model(shrunk.nodes), shrunk)
+            member = member._replace(candidate=None)
+        if self._loss in ROBUST_LOSSES:
+            return member._replace(model=self._tuned_to_loss(member.model, data)[0])
+        tuned = constants.tuned(member.model, self._operators, weighting.points(data))
+        return member._replace(model=tuned)
+
+    def _result(self, members: Sequence[Member], answer: Member, evaluations: float) -> Fit:
+        """Test the formulas on the held-out rows, tune them on all rows, and describe them."""
+        whole, testing, weighting = self._whole, self._testing, self._rows.weighting
+        chosen = members.index(answer)
+        tested = [testing and self._error(each.model.nodes, testing) for each in members]
+        members = [
+            self._typed(each.model, whole) if each.is_typed and error == math.inf else each
+            for each, error in zip(members, tested, strict=True)
+        ]
+        if tested[chosen] == math.inf and not answer.is_typed:  # it has no value on some row
+            chosen = min(range(len(members)), key=lambda index: tested[index] or 0)
+        if testing or not answer.candidate or self._loss in ROBUST_LOSSES:
+            weighting = self._tuned_to_loss(members[chosen].model, whole)[1]
+        points = weighting.points(whole)
+        formulas = [
+            self._described(
+                self._retuned(each, whole, weighting) if testing or each.is_start else each,
+                weighting,
+                points,
+                error,
+            )
+            for each, error in zip(members, tested, strict=True)
+        ]
+        is_discounted = np.r_[weighting.outliers, False][whole.reading]
+        return Fit(
+            _falling(formulas, formulas[chosen]),
+            formulas[chosen],
+            math.ceil(evaluations),
+            weighting.loss,
+            np.flatnonzero(is_discounted),
+        )
+
+    def _described(
+        self, member: Member, weighting: Weighting, points: Points, tested: float | None
+    ) -> Formula:
+        whole, model, operators = self._whole, member.model, self._operators
+        numbers = list(model.parameters.values())
+        if not member.is_typed:
+            numbers = [(at,) for at, node in enumerate(model.nodes) if isinstance(node, float)]
+            fixed = self._rows.fixed_places(model.nodes)
+            model = constants.with_rounded_constants(model, operators, points, fixed)
+        errors = constants.standard_errors(model, operators, whole, weighting)
+        if member.is_shrunk:
+            errors[:] = math.nan
+        values, reduced = evaluate(model.nodes, operators, whole.columns), None
+        if whole.sigma is not None and (rows := int(whole.copies.sum())) > len(errors):
+            reduced = whole.error(values, in_sigmas=True) ** 2 * rows / (rows - len(errors))
+        described = zip(model.parameters.items(), errors.tolist(), strict=True)
+        return Formula(
+            model.nodes,
+            whole.error(values),
+            self._columns,
+            self._box,
+            operators=self._own,
+            constants=tuple(Constant(name, places, error) for (name, places), error in described),
+            digits=needed_digits(model.nodes, numbers, self._closeness(model, values, points)),
+            held_out_error=tested,
+            reduced_chi_square=reduced,
+            is_start=member.is_start,
+        )
+
+    def _closeness(self, model: Model, values: Floats, points: Points) -> Callable[[Any], bool]:
+        """Return the test of whether a formula's rounded nodes fit as well, weighted or not."""
+        used = [points.columns[int(node[1:])] for node in set(model.nodes) if _is_input(node)]
+        ends = [way(line) for line in (values, *used) for way in (np.argmin, np.argmax)]
+        judged = np.union1d(np.arange(min(len(values), _POINTS_FOR_DIGITS)), ends)
+        columns, exact, factors = points.columns[:, judged], values[judged], points.factors[judged]
+        share = min(_PRINTED_SHARE, math.sqrt(_PRINTED_CHI_SQUARE / points.readings))
+        weighted_error = math.sqrt((points.squares(values) + points.scatter) / len(values))
+        limits = [
+            (scale, share * error + _ROUNDING * root_mean_square(exact * scale))
+            for scale, error in ((1.0, self._whole.error(values)), (factors, weighted_error))
+        ]
+
+        def is_close(nodes: Sequence[str | float]) -> bool:
+            moves = evaluate(nodes, self._operators, columns) - exact
+            return all(root_mean_square(moves * scale) <= limit for scale, limit in limits)
+
+        return is_close
+
+
+def _is_input(node: str | float) -> bool:
+    return isinstance(node, str) and bool(COLUMN_NAME.fullmatch(node))
 
 
 def _falling(formulas: Sequence[Formula], chosen: Formula) -> list[Formula]:
-    """Return those along which the size rises and the error falls, through the chosen one."""
+    """Return the starts, and those whose error falls with their size, through the chosen one."""
+    has_sigma = all(formula.reduced_chi_square is not None for formula in formulas)
+
+    def error(formula: Formula) -> float:
+        return (formula.reduced_chi_square or 0.0) if has_sigma else formula.error
+
     front: list[Formula] = []
-    for formula in sorted(formulas, key=lambda formula: (formula.size, formula.error)):
+    least, size = math.inf, 0
+    for formula in sorted(formulas, key=lambda f: (f.size, not f.is_start, error(f))):
         fits_in = formula.size > chosen.size or (
-            formula.size < chosen.size and formula.error > chosen.error
+            formula.size < chosen.size and error(formula) > error(chosen)
         )
-        if formula is chosen or (fits_in and (not front or formula.error < front[-1].error)):
+        is_better = error(formula) < least * (1 - _SAME_ERROR)
+        if formula is chosen or formula.is_start or (fits_in and is_better and formula.size > size):
             front.append(formula)
+            least, size = min(least, error(formula)), formula.size
     return front

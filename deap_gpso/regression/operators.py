@@ -5,7 +5,7 @@ import math
 import operator
 import random
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
@@ -71,8 +71,10 @@ class Operator:
 
     def unprotected(self, *arguments: Any) -> Any:
         """Return its values on arrays: not finite where it has none."""
+        shape = np.broadcast_shapes(*map(np.shape, arguments))
+        arguments = tuple(np.broadcast_to(each, shape).flatten() for each in arguments)
         try:
-            values = np.asarray(self.function(*map(np.array, arguments)))
+            values = np.asarray(self.function(*arguments))
         except Exception as error:
             raise TypeError(
                 f"Expected the operator {self.name} to take {self.arity} numpy array(s), but it "
@@ -84,7 +86,18 @@ class Operator:
                 f"{values.dtype} of shape {values.shape} for shape {np.shape(arguments[0])}. "
                 "Write it with numpy's elementwise functions."
             )
-        return values.astype(float)
+        return values.astype(float).reshape(shape)
+
+    def slope(self, by: int, arguments: Sequence[Any], value: Any) -> Any:
+        """Return its derivative by one of the arguments, at which it has this value."""
+        here = arguments[by]
+        sizes = np.abs(np.atleast_1d(here))
+        step = 6e-6 * (sizes + 1e-3 * sizes.mean(axis=-1, keepdims=True)) + 1e-200
+        ahead, behind = (
+            self.unprotected(*arguments[:by], point, *arguments[by + 1 :])
+            for point in (here + step, here - step)
+        )
+        return (ahead - behind) / (2 * step)
 
     def interval(self, *arguments: Interval) -> Interval:
         """Return the range of its values, unbounded if it may have none. This one only samples."""
@@ -108,6 +121,9 @@ class BuiltIn(Operator):
     def unprotected(self, *arguments: Any) -> Any:
         return (self.plain or self.function)(*arguments)
 
+    def slope(self, by: int, arguments: Sequence[Any], value: Any) -> Any:
+        return _SLOPES[self.name][by](*arguments, value)
+
     def interval(self, *arguments: Interval) -> Interval:
         return self.rule(*arguments)
 
@@ -128,13 +144,7 @@ def call_own(operand: float, first: Any, second: Any, by: int, out: Any) -> None
         if by < 0:
             out[:] = own.unprotected(*arguments)
             return
-        here = arguments[by]
-        step = 6e-6 * (np.abs(here) + 1e-3 * np.abs(here).mean()) + 1e-200
-        ahead, behind = (
-            own.unprotected(*arguments[:by], point, *arguments[by + 1 :])
-            for point in (here + step, here - step)
-        )
-        slopes = (ahead - behind) / (2 * step)
+        slopes = own.slope(by, arguments, None)
         out[:] = np.where(np.isfinite(slopes), slopes, 0)
 
 
@@ -196,6 +206,32 @@ _TABLE: list[tuple[Any, ...]] = [
 OPERATORS = {
     name: BuiltIn(name, function, arity, sympy=form, cost=cost, opcode=code, rule=rule, plain=plain)
     for name, arity, code, cost, function, plain, rule, form in _TABLE
+}
+# The derivative by each argument, from the arguments and the value y.
+_SLOPES: dict[str, tuple[Callable[..., Any], ...]] = {
+    "add": (lambda a, b, y: 1.0, lambda a, b, y: 1.0),
+    "sub": (lambda a, b, y: 1.0, lambda a, b, y: -1.0),
+    "mul": (lambda a, b, y: b, lambda a, b, y: a),
+    "div": (lambda a, b, y: 1 / b, lambda a, b, y: -y / b),
+    "square": (lambda a, y: 2 * a,),
+    "sqrt": (lambda a, y: 0.5 / y,),
+    "pow": (lambda a, b, y: b * a ** (b - 1), lambda a, b, y: y * np.log(a)),
+    "log": (lambda a, y: 1 / a,),
+    "exp": (lambda a, y: y,),
+    "sin": (lambda a, y: np.cos(a),),
+    "cos": (lambda a, y: -np.sin(a),),
+    "tanh": (lambda a, y: 1 - y * y,),
+    "abs": (lambda a, y: np.sign(a),),
+    "asin": (lambda a, y: 1 / np.cos(y),),
+    "acos": (lambda a, y: -1 / np.sin(y),),
+    "atan": (lambda a, y: 1 / (1 + a * a),),
+    "min": (lambda a, b, y: y == a, lambda a, b, y: y != a),
+    "max": (lambda a, b, y: y == a, lambda a, b, y: y != a),
+}
+# A typed formula may also hold these, which the search does not bring in.
+KNOWN_OPERATORS: dict[str, Operator] = OPERATORS | {
+    name: Operator(name, getattr(np, name))
+    for name in ("log10", "log2", "log1p", "expm1", "tan", "sinh", "cosh")
 }
 # The semantic operators' mask runs in the kernels too, but no formula is made of it.
 _MASK = BuiltIn("logistic", logistic, opcode=LOGISTIC, rule=at_corners(logistic))

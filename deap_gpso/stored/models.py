@@ -1,30 +1,47 @@
-"""The pickles of release 0.1.0, which hold its objects in place of plain data.
+"""The models of earlier releases: JSON of version 1, and the pickles of 0.1.0 and 0.2.0.
 
-Those of 0.2.0 name `estimator.regressor`, `estimator.formula`, `regression.operators` and
-`regression.interpreter`, so these modules keep their places.
+Those of 0.1.0 hold its objects in place of plain data. Those of 0.2.0 name `estimator.regressor`,
+`regression.operators` and `regression.interpreter`, so these modules keep their places.
 """
 
 import sys
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from deap_gpso.regression import interpreter, operators
-from deap_gpso.regression.types import Floats
-from deap_gpso.trees.geometry import fold
 
-
-class Stored:
+class _Attributes:
     """Stands in for a class of 0.1.0, and takes its attributes."""
 
 
-Units = Stored
-sys.modules["deap_gpso.estimator.units"] = sys.modules[__name__]
-sys.modules["deap_gpso.problems.functions"] = operators
-sys.modules["deap_gpso.problems.interpreter"] = interpreter
+def provide_old_modules(formula: type) -> None:
+    """Let old pickles find the classes that they name. `formula` is today's `Formula`."""
+    for name in ("deap_gpso.estimator.formula", "deap_gpso.estimator.units"):
+        sys.modules[name] = ModuleType(name)
+        vars(sys.modules[name]).update(Formula=formula, Inputs=_Attributes, Units=_Attributes)
 
 
-def formula_data(state: dict[str, Any]) -> dict[str, Any]:
+def upgraded(data: dict[str, Any]) -> dict[str, Any]:
+    """Return a model's document, or a pickled formula's state, in today's version."""
+    if "_nodes" in data:
+        data = _formula_data(data)
+    if data.get("version", 1) == 1:  # a pickled formula of 0.2.0 has no version
+        front = [entry | {"parameters": []} for entry in data["front"]]
+        data = data | {"version": 2, "front": front, "discounted_rows": []}
+    return data
+
+
+def upgraded_regressor(state: dict[str, Any]) -> dict[str, Any]:
+    """Return a pickled estimator's state as it is today."""
+    if "front_" in state:  # 0.1.0, whose formulas upgrade themselves
+        kept = {name: value for name, value in state.items() if name not in ("tree_", "pset_")}
+        discounted = np.empty(0, np.intp)
+        return kept | {"loss_": "squared", "target_name_": None, "discounted_rows_": discounted}
+    return state | {"model": upgraded(state["model"])} if "model" in state else dict(state)
+
+
+def _formula_data(state: dict[str, Any]) -> dict[str, Any]:
     """Return a formula, whose columns were in units of the search, as plain data."""
     inputs = state["_inputs"]
     offsets, factors = inputs.units.offsets, inputs.units.factors
@@ -47,25 +64,3 @@ def formula_data(state: dict[str, Any]) -> dict[str, Any]:
         "front": [{"size": state["size"], "error": state["error"], "nodes": nodes}],
         "operators": [],
     }
-
-
-def regressor_state(state: dict[str, Any]) -> dict[str, Any]:
-    """Return a fitted estimator's attributes as they are today. Its formulas migrate themselves."""
-    kept = {name: value for name, value in state.items() if name not in ("tree_", "pset_")}
-    return kept | {"loss_": "squared", "target_name_": None}
-
-
-def clip_rows(formula: Any, inputs: Floats) -> None:
-    """Hold every column of a row where the formula has no value, as 0.1.0 did."""
-
-    def apply(node: Any, arguments: list[Any]) -> Any:
-        values = operators.OPERATORS[node.name].unprotected(*arguments)
-        return np.where(np.isfinite(values), values, np.nan)
-
-    def leaf(node: Any) -> Any:
-        is_column = isinstance(node.value, str)
-        return inputs[int(node.value[1:])] if is_column else np.full(inputs.shape[1], node.value)
-
-    with np.errstate(all="ignore"):
-        undefined = np.isnan(fold(formula.tree, leaf, apply))
-    inputs[:, undefined] = inputs[:, undefined].clip(*np.array(formula.box).T[:, :, np.newaxis])

@@ -78,7 +78,7 @@ def test_the_users_choice_from_the_front_is_saved(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "version 2.*Upgrade"),
+        ({"version": 3}, "version 3.*Upgrade"),
         ({"format": "other"}, "not a deap_gpso model"),
         ({"chosen": 7}, "damaged"),
         ({"box": [[0, 1]]}, "box"),

@@ -7,6 +7,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
 
 from deap_gpso.regression import fitting
+from deap_gpso.regression.expression.nodes import Model
 from deap_gpso.regression.fitting import Settings, fit_formulas
 from deap_gpso.regression.numeric import least_squares
 from deap_gpso.regression.operators import Operator
@@ -56,8 +57,8 @@ APART = X[A - B > 0.3]
 )
 def test_an_exact_law_comes_back_as_it_is_written_and_ends_the_search(table, target, law):
     found = fit(table, target, 150_000)
-    assert found.chosen.text(15)[:28] == law[:28]
-    assert len(found.chosen.text(12)) <= len(law)
+    assert found.chosen.text(digits=15)[:28] == law[:28]
+    assert len(found.chosen.text(digits=12)) <= len(law)
     assert found.evaluations < 100_000
 
 
@@ -214,21 +215,25 @@ def test_processes_find_what_one_process_finds():
     alone, shared = (
         fit(X, truth(X) + NOISE, 3000, jobs=jobs, functions=["add", "mul", own]) for jobs in (1, 2)
     )
-    assert alone == shared
+    assert [each.nodes for each in alone.front] == [each.nodes for each in shared.front]
 
 
 def test_an_argument_of_zero_can_be_edited():
-    start = {"starts": [("max", "sub", "x0", "x1", 0.0)]}
+    start = {"starts": [Model(("max", "sub", "x0", "x1", 0.0), {})]}
     found = best(X, np.maximum(A - B, 0) + 0.01 * NOISE, inputs=start)
     assert str(found) == "max(x0 - x1, 0)"
 
 
 def test_a_start_is_tuned_or_refused():
-    start = ("sin", "mul", 31.0, "x0")
+    start = Model(("sin", "mul", 31.0, "x0"), {})
     found = best(A, np.sin(31.3 * A), 300, inputs={"starts": [start]})
     assert str(found) == "sin(31.3*x0)"
     with pytest.raises(ValueError, match="pole among the rows"):
-        fit(A, 1 / np.sin(9 * A), inputs={"starts": [("div", 1.0, "sin", "mul", 9.0, "x0")]})
+        fit(
+            A,
+            1 / np.sin(9 * A),
+            inputs={"starts": [Model(("div", 1.0, "sin", "mul", 9.0, "x0"), {})]},
+        )
 
 
 def test_an_operator_that_cannot_take_arrays_is_named():

@@ -1,79 +1,138 @@
-"""A fitted formula as plain data: its predictions, its tree and its printed forms."""
+"""A fitted formula: its predictions, its constants, its tree and its printed forms."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import warnings
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from deap import gp
 from numpy.typing import ArrayLike
 
 from deap_gpso.checks import check_count
-from deap_gpso.deap_internals import make_ephemeral
-from deap_gpso.extras import needs_extra
-from deap_gpso.regression.expression.printing import LATEX, TEXT, Style, print_tree
+from deap_gpso.regression.expression import nodes as plain
+from deap_gpso.regression.expression.columns import Columns, Input, as_table
+from deap_gpso.regression.expression.functions import from_plain, to_plain
+from deap_gpso.regression.expression.printing import (
+    LATEX,
+    LEAST_DIGITS,
+    TEXT,
+    Style,
+    Symbol,
+    needed_digits,
+    print_nodes,
+    with_digits,
+)
 from deap_gpso.regression.expression.round_numbers import ROUND_NUMBERS, rounded
-from deap_gpso.regression.operators import OPERATORS, Operator, arithmetic_pset
-from deap_gpso.regression.table import read_columns
+from deap_gpso.regression.operators import KNOWN_OPERATORS, Operator, arithmetic_pset
 from deap_gpso.regression.types import Floats
+from deap_gpso.stored import models as stored
 from deap_gpso.symbolic import to_sympy
-from deap_gpso.trees.geometry import Node, fold, is_whole
+from deap_gpso.tables import listed
+from deap_gpso.trees.geometry import is_whole
+
+VERSION = 2  # of the plain data in a model's file and in a pickle
+_FAR = 0.25  # of the box's width, beyond it
+_PRINTED_SHARE = 0.02  # of the error, that rounding may move a value in the box
 
 
-@dataclass(frozen=True, repr=False)
+class Constant(NamedTuple):
+    """A fitted number: its name, its places among the nodes, and its standard error."""
+
+    name: str
+    places: tuple[int, ...]
+    standard_error: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Formula:
-    """A formula in the columns and units of its table.
+    """One member of a fitted `SwarmRegressor`'s front of error against size.
 
     Examples:
-        >>> formula = Formula(("add", "mul", 2.5, "x0", 1), 0.1, [(0, 9)], ["mass"])
-        >>> print(formula, formula.predict([[2.0]]))
-        2.5*mass + 1 [6.]
+        >>> from deap_gpso.estimator import SwarmRegressor
+        >>> X, y = [[1.0], [2.0], [3.0], [4.0], [5.0]], [3.0, 5.0, 7.0, 9.0, 11.0]
+        >>> print(SwarmRegressor(random_state=0).fit(X, y).formula_)
+        2*x0 + 1
 
     Attributes:
-        nodes: In prefix order: numbers, the columns `x0`, `x1` and so on, and operators' names.
-        error: The root mean squared error on the training rows, in the target's units.
-        box: `(low, high)` for each column: its training range, with a margin.
-        names: The columns' names, or None.
-        operators: Those of the user's own that it may call.
+        size: The number of nodes.
+        error: The root mean squared error on the fitted rows, in the target's units.
+        held_out_error: That on the held-out rows, before they too were fitted, or None.
+        reduced_chi_square: χ² over its degrees of freedom, if the fit had `sigma`, or None.
+        is_start: Whether it is the `start` of the fit, with its constants tuned.
     """
 
     nodes: Sequence[str | float]
     error: float
-    box: Any
-    names: Sequence[str] | None = None
-    operators: Sequence[Operator] = ()
+    columns: Columns
+    box: Any  # (low, high) for each input: its training range, with a margin
+    _: KW_ONLY
+    operators: Sequence[Operator] = ()  # the user's own
+    constants: Sequence[Constant] = ()
+    digits: Sequence[int] | None = None  # for each node, those that the fitted rows need
+    held_out_error: float | None = None
+    reduced_chi_square: float | None = None
+    is_start: bool = False
+    size: int = 0  # that of `nodes`, unless they spell out a change of units
+    clip_rows: bool = False  # whether `predict` holds a whole row to the box, or a part's inputs
 
     def __post_init__(self) -> None:
-        plain = {
-            "nodes": tuple(float(node) if isinstance(node, Real) else node for node in self.nodes),
-            "error": float(self.error),
-            "box": tuple((float(low), float(high)) for low, high in self.box),
-            "names": None if self.names is None else tuple(map(str, self.names)),
-            "operators": tuple(self.operators),
-        }
-        vars(self).update(plain)
+        nodes = tuple(float(node) if isinstance(node, Real) else node for node in self.nodes)
+        vars(self).update(
+            nodes=nodes,
+            error=float(self.error),
+            box=tuple((float(low), float(high)) for low, high in self.box),
+            operators=tuple(each for each in self.operators if each.name in nodes),
+            size=self.size or len(nodes),
+        )
+        if len(self.box) != len(self.columns.inputs):
+            raise ValueError("Expected the box to have limits for each input.")
         known = {*self._operators, *(f"x{index}" for index in range(len(self.box)))}
-        for node in self.nodes:
+        for node in nodes:
             if not (math.isfinite(node) if isinstance(node, float) else str(node) in known):
                 raise ValueError(
                     f"Expected finite numbers, operators and the {len(self.box)} columns from x0 "
                     f"on in a formula, got {node!r:.40}."
                 )
         if not is_whole(self.tree):
-            raise ValueError(f"Expected the nodes of one whole tree, got {self.nodes!r:.80}.")
+            raise ValueError(f"Expected the nodes of one whole tree, got {nodes!r:.80}.")
+        if not all(isinstance(nodes[at], float) for each in self.constants for at in each.places):
+            raise ValueError("Expected each parameter to stand for numbers of the formula.")
 
     def __str__(self) -> str:
         return self.text()
 
     def __repr__(self) -> str:
-        return f"Formula({self.text()}, size={self.size}, error={self.error:.6g})"
+        return f"Formula({self.text()!r}, size={self.size}, error={self.error:.6g})"
+
+    def _repr_latex_(self) -> str:
+        return f"${self.latex()}$"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return front_to_data([self]) | {"operators": to_plain(self.operators)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = stored.upgraded(state)
+        (formula,) = front_from_data(state, from_plain(state["operators"]))
+        vars(self).update(vars(formula))
 
     @property
-    def size(self) -> int:
-        """The number of nodes."""
-        return len(self.nodes)
+    def parameters(self) -> pd.DataFrame:
+        """The constants by name, with the columns `value` and `standard_error`.
+
+        Those of a start keep their names. Others are c1, c2 and so on, as `text(names=True)` shows.
+        """
+        rows = [(self.nodes[each.places[0]], each.standard_error) for each in self.constants]
+        names = pd.Index([each.name for each in self.constants], name="name")
+        return pd.DataFrame(rows, names, ["value", "standard_error"], float)
+
+    @property
+    def inputs(self) -> list[Input]:
+        """The columns and indicators that occur in the formula."""
+        return [self.columns.inputs[index] for index in self._used]
 
     @property
     def pset(self) -> gp.PrimitiveSet:
@@ -82,36 +141,61 @@ class Formula:
 
     @property
     def tree(self) -> gp.PrimitiveTree:
-        """The DEAP tree, on the columns `x0`, `x1` and so on."""
-        return gp.PrimitiveTree(nodes_to_tree(self.nodes, self.pset))
+        """The DEAP tree, which `gp.compile` runs on the inputs `x0`, `x1` and so on."""
+        return gp.PrimitiveTree(plain.nodes_to_tree(self.nodes, self.pset))
 
     @property
     def _operators(self) -> dict[str, Operator]:
-        return OPERATORS | {entry.name: entry for entry in self.operators}
+        return KNOWN_OPERATORS | {each.name: each for each in self.operators}
+
+    @property
+    def _used(self) -> list[int]:
+        return [index for index in range(len(self.box)) if f"x{index}" in self.nodes]
 
     def predict(self, X: ArrayLike) -> Floats:
-        """Return the formula's value for each row.
+        """Return the formula's value for each row of a table like the training table.
 
-        Beyond the training range a part of it may have no value, as with the logarithm of a
-        negative number. In that part alone, such a row's columns are held to `box`.
+        A warning names the rows that lie far outside the training range. Another names those where
+        the formula has no value, as with the logarithm of a negative number. scikit-learn needs a
+        number there too, so the part at fault takes its value at the edge of that range.
         """
-        columns = read_columns(X, width=len(self.box))
-        given = getattr(X, "columns", None)
-        if self.names is not None and given is not None and list(given) != list(self.names):
-            raise ValueError(
-                f"Expected the columns {list(self.names)}, got {list(given)}. "
-                "Pass the columns of the training table, in the same order."
+        inputs = self.read(X)
+        values, operators = self.values(inputs), self._operators
+        undefined = ~np.isfinite(values)
+        if self.clip_rows:
+            undefined = plain.has_undefined_part(self.nodes, operators, inputs)
+        if undefined.any():
+            given = inputs[:, undefined]
+            held = given.clip(*np.array(self.box).T[:, :, np.newaxis])
+            values[undefined] = plain.evaluate_held(
+                self.nodes, operators, held if self.clip_rows else given, held
             )
-        tree, operators = self.tree, self._operators
-        values = evaluate(tree, operators, columns)
-        if (undefined := ~np.isfinite(values)).any():
-            values[undefined] = _evaluate_held(tree, operators, columns[:, undefined], self.box)
+            _warn(undefined, "the formula has no value. One from the training range stands in")
+        for name, is_far in self.far_outside(inputs).items():
+            _warn(is_far & ~undefined, f"{name!r} lies far outside the training range")
         return values
 
+    def read(self, X: ArrayLike) -> Floats:
+        """Return a table like the training table as one row for each input."""
+        return self.columns.read(as_table(X), {each.column for each in self.inputs})
+
+    def values(self, inputs: Floats) -> Floats:
+        """Return the value for each column of what `read` gave: not finite where there is none."""
+        return plain.evaluate(self.nodes, self._operators, inputs)
+
+    def far_outside(self, inputs: Floats) -> dict[str, Any]:
+        """Return for each numeric input of the formula which rows lie far outside its range."""
+        found = {}
+        for index, (name, _, level) in zip(self._used, self.inputs, strict=True):
+            low, high = self.box[index]
+            reach = _FAR * high - _FAR * low
+            if level is None:
+                found[name] = (inputs[index] < low - reach) | (inputs[index] > high + reach)
+        return found
+
     def sympy(self) -> Any:
-        """Return the formula as a sympy expression, in the table's column names."""
-        with needs_extra("Formula.sympy"):
-            import sympy
+        """Return the formula as a sympy expression, in the table's column names and units."""
+        import sympy
 
         pset = self.pset
         forms = {
@@ -119,8 +203,9 @@ class Formula:
             for entry in self._operators.values()
             if (form := entry.sympy)
         }
-        symbols = zip(pset.arguments, map(sympy.Symbol, self.names or pset.arguments), strict=True)
-        expression = to_sympy(self.tree, pset, functions=forms, symbols=dict(symbols))
+        names = [sympy.Symbol(each.name) for each in self.columns.inputs]
+        symbols = dict(zip(pset.arguments, names, strict=True))
+        expression = to_sympy(self.tree, pset, functions=forms, symbols=symbols)
         exact = {
             number: sympy.sign(number) * sympy.Rational(found[0]) * sympy.pi ** found[1]
             for number in expression.atoms(sympy.Float)
@@ -128,74 +213,108 @@ class Formula:
         }
         return expression.xreplace(exact)
 
-    def text(self, digits: int = 4) -> str:
-        """Return the infix form. Numbers keep `digits` digits, or more where they cancel."""
-        return self._print(TEXT, digits)
+    def text(self, *, digits: int | None = None, names: bool = False) -> str:
+        """Return the formula as one would type it.
 
-    def latex(self, digits: int = 4) -> str:
-        """Return the formula as LaTeX, with its numbers rounded as in `text`."""
-        return self._print(LATEX, digits)
+        Args:
+            digits: Round the numbers to so many significant digits, or more where they cancel. By
+                default each has as many as make the text as accurate as the fit, and at least four.
+            names: Write the names of `parameters` in place of their values.
+        """
+        return self._print(TEXT, digits, names)
 
-    def _print(self, style: Style, digits: int) -> str:
-        digits = check_count("digits", digits, 1)
-        pset, operators, nodes = self.pset, self._operators, list(self.nodes)
+    def latex(self, *, digits: int | None = None, names: bool = False) -> str:
+        """Return the formula as LaTeX. The arguments are those of `text`."""
+        return self._print(LATEX, digits, names)
+
+    def _print(self, style: Style, digits: int | None, names: bool) -> str:
+        if digits is None and self.digits:
+            nodes = with_digits(self.nodes, self.digits)
+        else:
+            nodes = with_digits(self.nodes, self._digits_in_box(digits))
+        for name, places, _ in self.constants if names else ():
+            for place in places:
+                nodes[place] = Symbol(name)
+        return print_nodes(nodes, self._operators, self.columns.input_names, style)
+
+    def _digits_in_box(self, digits: int | None) -> list[int]:
+        """Without the fitted rows, judge the rounding at points all over their box."""
+        least = LEAST_DIGITS if digits is None else check_count("digits", digits, 1)
         low, high = np.array(self.box).T[:, :, np.newaxis]
         shares = np.random.default_rng(0).uniform(0.2, 0.8, (len(self.box), 32))
-        points = low * (1 - shares) + high * shares
+        points, operators = low * (1 - shares) + high * shares, self._operators
+        exact = self.values(points)
+        size = np.abs(exact[np.isfinite(exact)]).max(initial=0)
+        allowed = 10.0 ** (1 - least) * size
+        if digits is None:
+            allowed = min(allowed, _PRINTED_SHARE * self.error + 1e-14 * size)
 
-        def values() -> Floats:
-            return evaluate(nodes_to_tree(nodes, pset), operators, points)
+        def is_close(nodes: Sequence[str | float]) -> bool:
+            with np.errstate(all="ignore"):
+                return not any(np.abs(plain.evaluate(nodes, operators, points) - exact) > allowed)
 
-        with np.errstate(all="ignore"):
-            for index, node in enumerate(self.nodes):
-                if isinstance(node, str) or abs(node) in ROUND_NUMBERS:
-                    continue
-                exact = values()
-                allowed = 10.0 ** (1 - digits) * np.nanmax(np.r_[0, np.abs(exact)])
-                for kept in range(min(digits, 17), 18):
-                    nodes[index] = float(f"{node:.{kept}g}")
-                    if nodes[index] not in (1, -1) and not any(np.abs(values() - exact) > allowed):
-                        break
-        return print_tree(nodes_to_tree(nodes, pset), self.names, style)
+        numbers = [(at,) for at, node in enumerate(self.nodes) if isinstance(node, float)]
+        return needed_digits(self.nodes, numbers, is_close, least)
 
 
-def nodes_to_tree(nodes: Sequence[str | float], pset: gp.PrimitiveSet) -> list[Node]:
-    """Return plain nodes as those of an `arithmetic_pset`."""
-    mapping, constant = pset.mapping, pset.mapping["constant"]
-    return [mapping[n] if isinstance(n, str) else make_ephemeral(constant, n) for n in nodes]
+def _warn(rows: Any, text: str) -> None:
+    if rows.any():
+        named = listed("row", np.flatnonzero(rows))
+        warnings.warn(f"In {named} of X (counted from 0), {text}.", stacklevel=3)
 
 
-def tree_to_nodes(tree: Sequence[Node]) -> tuple[str | float, ...]:
-    """Return the nodes of an `arithmetic_pset` as plain ones."""
-    return tuple([node.name if node.arity else node.value for node in tree])
+def front_to_data(front: Sequence[Formula]) -> dict[str, Any]:
+    """Return the formulas of one fit as plain data. Users' own functions appear by name."""
+
+    def entry(formula: Formula) -> dict[str, Any]:
+        return {
+            "size": formula.size,
+            "error": formula.error,
+            "held_out_error": _finite(formula.held_out_error),
+            "reduced_chi_square": _finite(formula.reduced_chi_square),
+            "is_start": formula.is_start,
+            "nodes": list(formula.nodes),
+            "digits": formula.digits and list(formula.digits),
+            "parameters": [
+                {"name": name, "places": list(places), "standard_error": _finite(error)}
+                for name, places, error in formula.constants
+            ],
+        }
+
+    columns = front[0].columns
+    return {
+        "version": VERSION,
+        "names": columns.names and list(columns.names),
+        "categories": [levels and list(levels) for levels in columns.levels],
+        "box": [list(limits) for limits in front[0].box],
+        "clip_rows": front[0].clip_rows,
+        "front": list(map(entry, front)),
+    }
 
 
-def evaluate(tree: Sequence[Node], operators: Mapping[str, Operator], columns: Floats) -> Floats:
-    """Return a tree's value on each row, without protection: not finite where it has none."""
-    with np.errstate(all="ignore"):
-        values = fold(
-            tree,
-            lambda node: _leaf(node, columns),
-            lambda node, arguments: operators[node.name].unprotected(*arguments),
+def front_from_data(data: dict[str, Any], operators: Sequence[Operator]) -> list[Formula]:
+    """Return the formulas that `front_to_data` described."""
+    if data["version"] != VERSION:
+        raise ValueError(
+            f"The model has format version {data['version']!r:.20}, and this deap_gpso reads "
+            f"up to {VERSION}. Upgrade deap_gpso."
         )
-    return np.array(values)
+    columns = Columns(
+        data["names"] and tuple(data["names"]),
+        tuple(levels and tuple(levels) for levels in data["categories"]),
+    )
+
+    def constant(name: str, places: list[int], standard_error: float | None) -> Constant:
+        error = math.nan if standard_error is None else float(standard_error)
+        return Constant(str(name), tuple(places), error)
+
+    def formula(parameters: list[dict[str, Any]], **entry: Any) -> Formula:
+        constants = tuple(constant(**each) for each in parameters)
+        shared = {"columns": columns, "box": data["box"], "clip_rows": data["clip_rows"]}
+        return Formula(**entry, **shared, operators=operators, constants=constants)
+
+    return [formula(**entry) for entry in data["front"]]
 
 
-def _leaf(node: Node, columns: Floats) -> Any:
-    is_column = isinstance(node.value, str)
-    return columns[int(node.value[1:])] if is_column else np.full(columns.shape[1], node.value)
-
-
-def _evaluate_held(
-    tree: Sequence[Node], operators: Mapping[str, Operator], columns: Floats, box: Any
-) -> Any:
-    """Run a tree on the rows and on their nearest points in the box, which may stand in."""
-    held = columns.clip(*np.array(box).T[:, :, np.newaxis])
-
-    def apply(node: Node, pairs: list[Any]) -> Any:
-        entry, (given, nearest) = operators[node.name], zip(*pairs, strict=True)
-        value, stand_in = entry.unprotected(*given), entry.function(*nearest)
-        return np.where(np.isfinite(value), value, stand_in), stand_in
-
-    with np.errstate(all="ignore"):
-        return fold(tree, lambda node: (_leaf(node, columns), _leaf(node, held)), apply)[0]
+def _finite(number: float | None) -> float | None:
+    return number if number is not None and math.isfinite(number) else None

@@ -1,19 +1,24 @@
-"""Formulas that users type, such as `2*pi*sqrt(length/9.81)`. The text is never run."""
+"""Formulas that users type, such as `Vmax*S/(Km + S)`. The text is parsed, and never run."""
 
+import ast
 import difflib
 import math
 import re
+import warnings
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import NoReturn
 
+from deap_gpso.regression.expression.nodes import Model
 from deap_gpso.regression.types import Nodes
 
 MAX_CHARACTERS = 10_000
-_MAX_DEPTH = 100
-_TOKEN = re.compile(r"`(?:[^`]|``)*`|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w+|\*\*|\S")
-_SIGNS = {"−": "-", "×": "*", "·": "*", "^": "**"}
-_SUMS, _PRODUCTS = {"+": "add", "-": "sub"}, {"*": "mul", "/": "div"}
-_CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e, "E": math.e}
+MAX_PARAMETERS = 40
+_NAME = r"`(?:[^`]|``)*`|[^\W\d]\w*"
+_TOKEN = re.compile(rf"(?P<name>{_NAME})|(?P<number>(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)|\*\*|\S")
+_LEFT_SIDE = re.compile(rf"\s*({_NAME})\s*=(?!=)")
+_SIGNS = {"−": "-", "×": "*", "·": "*", "^": "**"} | {sign: sign for sign in [*"+-*/(),", "**"]}
+_ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "pow"}
 # What numpy, sympy and textbooks call our functions.
 _ALIASES = {
     "ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan",
@@ -21,122 +26,157 @@ _ALIASES = {
 }  # fmt: skip
 
 
-def parse_formula(text: str, names: Sequence[str], arities: Mapping[str, int]) -> Nodes:
-    """Return the nodes of a formula in prefix order, with column i as `xi`.
+def parse_formula(text: str, names: Sequence[str], arities: Mapping[str, int]) -> Model:
+    """Return a formula with column i as `xi`. Any other name is a parameter, at first 1.
 
     Examples:
-        >>> parse_formula("2*sin(`wind speed`)^3", ["t", "wind speed"], {"sin": 1})
-        ['mul', 2.0, 'pow', 'sin', 'x1', 3.0]
+        >>> parse_formula("k*sin(`wind speed`)^3", ["t", "wind speed"], {"sin": 1})
+        Model(nodes=('mul', 1.0, 'pow', 'sin', 'x1', 3.0), parameters={'k': (1,)})
 
     Args:
-        text: Numbers, columns, calls, brackets and + - * / ** ^. A name that is no identifier
-            stands in backticks.
+        text: Numbers, names, calls, brackets and + - * / ** ^. A column whose name is no
+            identifier stands in backticks.
         names: The columns' names.
         arities: The number of arguments of each function that may be called.
     """
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"A formula may have {MAX_CHARACTERS:,} characters, got {len(text):,}.")
-    parser = _Parser(text, names, arities)
-    nodes = parser.sum()
-    parser.expect("", "an operator such as *")
-    return nodes
+    return _Reader(text, names, arities).model()
 
 
-class _Parser:
-    """Recursive descent, with one method for each level of precedence."""
+class _Reader:
+    """Python parses the signs. It sees token i as the name `_i`, so any word may name a column."""
 
     def __init__(self, text: str, names: Sequence[str], arities: Mapping[str, int]) -> None:
-        self._text = text
+        self._text, self._arities = text, arities
         self._columns = {name: f"x{index}" for index, name in enumerate(names)}
-        self._arities = arities
-        self._tokens = ["", *[_SIGNS.get(token, token) for token in _TOKEN.findall(text)][::-1]]
-        self._depth = 0
+        left_side = _LEFT_SIDE.match(text)
+        self._tokens = list(_TOKEN.finditer(text, left_side.end() if left_side else 0))
+        self._nodes: Nodes = []
+        self._places: dict[str, list[int]] = {}
 
-    def sum(self) -> Nodes:
-        nodes = self._product()
-        while self._tokens[-1] in _SUMS:
-            nodes = [_SUMS[self._tokens.pop()], *nodes, *self._product()]
-        return nodes
+    def model(self) -> Model:
+        try:
+            self._write(self._parsed())
+        except (RecursionError, MemoryError):
+            self._refuse("It is nested too deeply.")
+        if set(self._places) <= {"e", "E"}:  # beside other parameters, these are two more
+            for place in [place for places in self._places.values() for place in places]:
+                self._nodes[place] = math.e
+            self._places.clear()
+        self._check_parameters()
+        parameters = {name: tuple(places) for name, places in self._places.items()}
+        return Model(tuple(self._nodes), parameters)
 
-    def expect(self, token: str, wanted: str) -> None:
-        if self._tokens[-1] != token:
-            self._unexpected(self._tokens[-1], wanted)
-        self._tokens.pop()
+    def _parsed(self) -> ast.expr:
+        words = []
+        for index, token in enumerate(self._tokens):
+            if not (token["name"] or token["number"] or token[0] in _SIGNS):
+                self._refuse(f"It cannot hold {token[0]!r}.")
+            words.append(_SIGNS.get(token[0], f"_{index}") + " ")
+        try:
+            return ast.parse("".join(words), mode="eval").body
+        except SyntaxError as error:
+            if "nested" in error.msg:
+                self._refuse("It is nested too deeply.")
+            ends = zip(self._tokens, accumulate(map(len, words)), strict=True)
+            place = next((repr(t[0]) for t, end in ends if end >= (error.offset or 0) > 0), "")
+            self._refuse(
+                f"It goes wrong at {place or 'its end'}. Write each product with *, and close each "
+                "bracket."
+            )
 
-    def _product(self) -> Nodes:
-        nodes = self._signed_power()
-        while self._tokens[-1] in _PRODUCTS:
-            nodes = [_PRODUCTS[self._tokens.pop()], *nodes, *self._signed_power()]
-        return nodes
+    def _write(self, node: ast.expr) -> None:
+        match node:
+            case ast.BinOp(ast.Name() as base, ast.Pow(), exponent) if self._is_eulers(base):
+                self._write_call("exp", [exponent])
+            case ast.BinOp(left, sign, right):
+                self._write_call(_ARITHMETIC[type(sign)], [left, right])
+            case ast.UnaryOp(ast.UAdd(), operand):
+                self._write(operand)
+            case ast.UnaryOp(_, ast.Name() as operand) if self._token(operand)["number"]:
+                self._nodes.append(-self._number(self._token(operand)[0]))
+            case ast.UnaryOp(_, operand):
+                self._nodes += ["mul", -1.0]
+                self._write(operand)
+            case ast.Call(ast.Name() as function, arguments, []):
+                self._write_call(self._function(self._token(function)[0], arguments), arguments)
+            case ast.Name():
+                self._write_leaf(self._token(node))
+            case _:
+                self._refuse("Write each product with *, and commas only between arguments.")
 
-    def _signed_power(self) -> Nodes:
-        nodes: Nodes
-        self._depth += 1
-        if self._depth > _MAX_DEPTH:
-            self._refuse(f"It is nested more than {_MAX_DEPTH} deep.")
-        if self._take("-"):
-            first, *rest = self._signed_power()
-            nodes = [-first] if isinstance(first, float) else ["mul", -1.0, first, *rest]
-        elif self._take("+"):
-            nodes = self._signed_power()
+    def _write_call(self, name: str, arguments: Sequence[ast.expr]) -> None:
+        self._nodes.append(name)
+        for argument in arguments:
+            self._write(argument)
+
+    def _write_leaf(self, token: re.Match[str]) -> None:
+        name = token[0][1:-1].replace("``", "`") if token[0].startswith("`") else token[0]
+        if token["number"]:
+            self._nodes.append(self._number(name))
+        elif name in self._columns:
+            self._nodes.append(self._columns[name])
+        elif name != token[0]:
+            self._refuse(f"There is no column {name!r}. {self._hint([name])}")
+        elif name in ("pi", "π"):
+            self._nodes.append(math.pi)
+        elif name in self._arities and name not in ("min", "max"):
+            self._refuse(f"The function {name} needs its argument in brackets.")
         else:
-            nodes = self._atom()
-            if self._take("**"):
-                exponent = self._signed_power()
-                nodes = ["exp", *exponent] if nodes == [math.e] else ["pow", *nodes, *exponent]
-        self._depth -= 1
-        return nodes
+            self._places.setdefault(name, []).append(len(self._nodes))
+            self._nodes.append(1.0)
 
-    def _atom(self) -> Nodes:
-        token = self._tokens.pop()
-        if token == "(":
-            nodes = self.sum()
-            self.expect(")", "a closing bracket")
-            return nodes
-        if re.match(r"\.?\d", token):
-            if math.isinf(float(token)):
-                self._refuse(f"The number {token:.30} is too large.")
-            return [float(token)]
-        if len(token) > 1 and token.startswith("`"):
-            return [self._column(token[1:-1].replace("``", "`"))]
-        if not re.match(r"\w", token):
-            self._unexpected(token, "a number, a column or a function")
-        if self._take("("):
-            return self._call(token)
-        if token in _CONSTANTS and token not in self._columns:
-            return [_CONSTANTS[token]]
-        return [self._column(token)]
+    def _token(self, node: ast.Name) -> re.Match[str]:
+        return self._tokens[int(node.id[1:])]
 
-    def _call(self, typed: str) -> Nodes:
+    def _is_eulers(self, node: ast.Name) -> bool:
+        name = self._token(node)[0]
+        return name in ("e", "E") and name not in self._columns
+
+    def _number(self, text: str) -> float:
+        if math.isinf(float(text)):
+            self._refuse(f"The number {text:.30} is too large.")
+        return float(text)
+
+    def _function(self, typed: str, arguments: Sequence[ast.expr]) -> str:
         name = typed if typed in self._arities else _ALIASES.get(typed, typed)
         if name not in self._arities:
             self._refuse(
-                f"There is no function {typed!r}, only {', '.join(self._arities)}. A column whose "
-                "name has spaces or brackets stands in `backticks`."
+                f"There is no function {typed!r}, only {', '.join(self._arities)}. Write a product "
+                "with *. A column whose name has spaces or brackets stands in `backticks`."
             )
-        nodes = [name, *self.sum()]
-        for _ in range(self._arities[name] - 1):
-            self.expect(",", f"a second argument of {typed}")
-            nodes += self.sum()
-        self.expect(")", f"the closing bracket of {typed}")
-        return nodes
+        if len(arguments) != self._arities[name]:
+            self._refuse(f"{typed} takes {self._arities[name]} argument(s), got {len(arguments)}.")
+        return name
 
-    def _column(self, name: str) -> str:
-        if name not in self._columns:
-            nearest = [column for column in self._columns if column.startswith(name)]
-            nearest += difflib.get_close_matches(name, self._columns)
-            advice = "For a constant to be tuned, write a first guess, such as 1."
-            self._refuse(
-                f"There is no column {name!r}. "
-                + (f"Did you mean `{nearest[0]}`? {advice}" if nearest else advice)
-            )
-        return self._columns[name]
+    def _check_parameters(self) -> None:
+        """A misspelt column would silently become a parameter."""
+        if len(self._places) > MAX_PARAMETERS:
+            self._refuse(f"It has {len(self._places)} parameters, and may have {MAX_PARAMETERS}.")
+        if self._places and not set(self._columns.values()) & set(self._nodes):
+            hint = self._hint(list(self._places)) or f"They are {list(self._columns)!s:.200}."
+            self._refuse(f"It uses none of the columns. {hint}")
+        for name in self._places:
+            if hint := self._hint([name], by_prefix=False):
+                warnings.warn(f"{name} is fitted as a parameter. {hint}", stacklevel=2)
 
-    def _take(self, token: str) -> bool:
-        return self._tokens[-1] == token and bool(self._tokens.pop())
-
-    def _unexpected(self, token: str, wanted: str) -> NoReturn:
-        self._refuse(f"Expected {wanted}, got {repr(token) if token else 'its end'}.")
+    def _hint(self, names: Sequence[str], by_prefix: bool = True) -> str:
+        unused = {
+            column.casefold(): column
+            for column, node in self._columns.items()
+            if node not in self._nodes
+        }
+        for name in map(str.casefold, names):
+            nearest = difflib.get_close_matches(name, unused, cutoff=0.6 if by_prefix else 0.8)
+            nearest += [
+                column
+                for column in unused
+                if re.match(re.escape(name) + ("" if by_prefix else r"\W"), column)
+            ]
+            if nearest:
+                return f"Did you mean the column `{unused[nearest[0]]}`?"
+        return ""
 
     def _refuse(self, cause: str) -> NoReturn:
-        raise ValueError(f"Cannot read the formula {self._text!r:.80}. {cause}")
+        raise ValueError(f"Cannot read the formula {self._text!r:.80}. {cause}".strip()) from None

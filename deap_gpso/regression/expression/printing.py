@@ -1,14 +1,17 @@
 """A formula as infix text or LaTeX, with the brackets that it needs and no others."""
 
 import keyword
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from deap_gpso.regression.expression.nodes import fold_nodes
 from deap_gpso.regression.expression.round_numbers import ROUND_NUMBERS
-from deap_gpso.trees.geometry import Node, fold
+from deap_gpso.regression.operators import Operator
 
+LEAST_DIGITS, ALL_DIGITS = 4, 17
 _SUM, _SIGNED, _PRODUCT, _POWER, _ATOM = range(5)  # how tightly a piece of text holds together
 _LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
@@ -18,6 +21,16 @@ _LATEX_CALLS = {"sqrt": r"\sqrt{{{}}}", "abs": r"\left|{}\right|"} | {
     name: rf"\{name.replace('a', 'arc', name[0] == 'a')}\left({{}}\right)"
     for name in ("log", "exp", "sin", "cos", "tanh", "asin", "acos", "atan", "min", "max")
 }
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi rho sigma tau phi chi psi "
+    "omega Gamma Delta Theta Lambda Sigma Phi Psi Omega"
+)
+
+
+class Symbol(NamedTuple):
+    """Stands among the nodes for a number that is printed by its name."""
+
+    name: str
 
 
 class Style(NamedTuple):
@@ -31,6 +44,7 @@ class Style(NamedTuple):
     scientific: str
     column: Callable[[int, str | None], str]
     call: Callable[[str], str]
+    parameter: Callable[[str], str]
 
 
 def _text_column(index: int, name: str | None) -> str:
@@ -49,7 +63,21 @@ def _latex_call(name: str) -> str:
     return _LATEX_CALLS.get(name, own)
 
 
-TEXT = Style("({})", "*", None, "{}**{}", "pi", "{}e{}", _text_column, lambda name: name + "({})")
+def _latex_parameter(name: str) -> str:
+    """Write k1, k_off and tau as a textbook would."""
+    parts = re.fullmatch(r"([A-Za-z]+)(?:_?(\d+)|_(\w+))?", name)
+    if not parts:
+        return _latex_column(0, name)
+    stem, number, word = parts.groups()
+    if len(stem) > 1:
+        stem = "\\" + stem if stem in _GREEK.split() else _latex_column(0, stem)
+    index = number or (word and _latex_column(0, word))
+    return f"{stem}_{{{index}}}" if index else stem
+
+
+TEXT = Style(
+    "({})", "*", None, "{}**{}", "pi", "{}e{}", _text_column, lambda name: name + "({})", str
+)
 LATEX = Style(
     r"\left({}\right)",
     r" \cdot ",
@@ -59,6 +87,7 @@ LATEX = Style(
     r"{} \cdot 10^{{{}}}",
     _latex_column,
     _latex_call,
+    _latex_parameter,
 )
 
 
@@ -70,8 +99,48 @@ class _Piece(NamedTuple):
     is_negative: bool = False
 
 
-def print_tree(tree: Sequence[Node], names: Sequence[str] | None, style: Style) -> str:
-    """Return a tree of an `arithmetic_pset` as a person would write it."""
+def needed_digits(
+    nodes: Sequence[str | float],
+    numbers: Iterable[Sequence[int]],
+    is_close: Callable[[Sequence[str | float]], bool],
+    least: int = LEAST_DIGITS,
+) -> list[int]:
+    """Return for each node how many significant digits it needs.
+
+    Args:
+        nodes: The formula.
+        numbers: The places of each number that may be rounded.
+        is_close: Tells whether the formula with other numbers is still accurate enough.
+        least: The fewest digits.
+    """
+    digits, current = [ALL_DIGITS] * len(nodes), list(nodes)
+    for places in numbers:
+        value = float(nodes[places[0]])
+        if abs(value) in ROUND_NUMBERS:
+            continue
+        for kept in range(min(least, ALL_DIGITS), ALL_DIGITS + 1):
+            short = float(f"{value:.{kept}g}")
+            for place in places:
+                digits[place], current[place] = kept, short
+            # A factor or an exponent of 1 would read as if it were exact.
+            if short == value or (abs(short) != 1 and is_close(current)):
+                break
+    return digits
+
+
+def with_digits(nodes: Sequence[str | float], digits: Sequence[int]) -> list[Any]:
+    """Return the nodes with each number rounded to its significant digits."""
+    pairs = zip(nodes, digits, strict=True)
+    return [node if isinstance(node, str) else float(f"{node:.{kept}g}") for node, kept in pairs]
+
+
+def print_nodes(
+    nodes: Sequence[str | float | Symbol],
+    operators: Mapping[str, Operator],
+    names: Sequence[str] | None,
+    style: Style,
+) -> str:
+    """Return a formula as a person would write it. `names` are those of the inputs."""
 
     def bracketed(text: str, tightness: int, least: int) -> str:
         return text if tightness >= least else style.brackets.format(text)
@@ -106,13 +175,15 @@ def print_tree(tree: Sequence[Node], names: Sequence[str] | None, style: Style) 
             return _Piece([(digits, _ATOM)], [])
         return _Piece([(style.scientific.format(digits, int(exponent)), _PRODUCT + 1)], [])
 
-    def leaf(node: Node) -> _Piece:
-        if not isinstance(node.value, str):
-            return number(abs(node.value))._replace(is_negative=node.value < 0)
-        index = int(node.value[1:])
+    def leaf(_: int, node: str | float | Symbol) -> _Piece:
+        if isinstance(node, Symbol):
+            return _Piece([(style.parameter(node.name), _ATOM)], [])
+        if not isinstance(node, str):
+            return number(abs(node))._replace(is_negative=node < 0)
+        index = int(node[1:])
         return _Piece([(style.column(index, names[index] if names else None), _ATOM)], [])
 
-    def apply(node: Node, pieces: list[_Piece]) -> _Piece:
+    def apply(node: Operator, pieces: list[_Piece]) -> _Piece:
         first, last = pieces[0], pieces[-1]
         if node.name in ("mul", "div"):
             above, below = last[:2] if node.name == "mul" else last[1::-1]
@@ -129,4 +200,4 @@ def print_tree(tree: Sequence[Node], names: Sequence[str] | None, style: Style) 
             whole = style.call(node.name).format(arguments), _ATOM
         return _Piece([whole], [])
 
-    return written(fold(tree, leaf, apply))[0]
+    return written(fold_nodes(nodes, operators, leaf, apply))[0]

@@ -1,76 +1,183 @@
 """Every loss as weighted least squares: the weights that a good formula's residuals call for."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from deap_gpso.regression.numeric.measurements import Measurements, Points
 from deap_gpso.regression.types import Floats
 
-LOSSES = ("auto", "squared", "relative", "absolute", "huber")
+ROBUST_LOSSES = ("absolute", "huber")
+MOST_RETUNED = 300  # readings, beyond which retuning a formula hardly changes its residuals
 
 _HUBER_BEND = 1.345  # standard deviations; 95% as efficient as least squares under Gaussian noise
-_OUTLIER = 5.0  # standard deviations
+_OUTLIER, _SHOULDER = 5.0, 2.5  # standard deviations
 _MOST_OUTLIERS = 0.08  # of the rows; more are a pattern to explain
 _ROUNDING = 1e-15
+_KNEES = (0, 0.1, 0.3, 0.6, 0.9)  # quantiles of the target, above which noise may grow with it
+_TAILS = 8.0  # the degrees of freedom of Student's t, under which outliers have little say
+_EVIDENCE, _EVIDENCE_A_ROW = 2.0, 0.08  # in log likelihood, that relative noise must show
+_MOST_JUDGED = 2000  # readings
+_CLOSE_FIT = 0.03  # of the target's variance
+_NEGLIGIBLE = 0.05  # of the target's largest size
 
 
-def first_factors(loss: str, target: Floats) -> tuple[Floats, str]:
-    """Return what to multiply each residual by before any formula is known, and the loss's name."""
-    sizes = np.abs(target)
-    if loss == "relative" and not sizes.all():
-        raise ValueError(
-            f"Expected a target without zeros for loss='relative', got {np.sum(sizes == 0)} of "
-            "them. Drop those rows, or use loss='auto'."
-        )
-    one_sign = target.min() > 0 or target.max() < 0
-    spans_decades = one_sign and np.quantile(sizes, 0.9) > 1000 * np.quantile(sizes, 0.1)
-    if loss == "relative" or (loss == "auto" and spans_decades):
-        return _inverse(sizes), "relative"
-    return np.ones(len(target)), "squared" if loss == "auto" else loss
+class Weighting(NamedTuple):
+    """A loss as it applies to some measurements.
 
-
-def next_factors(
-    loss: str, target: Floats, predictions: Floats, sharpness: float = 1.0
-) -> tuple[Floats, str]:
-    """Return what to multiply each residual by, given a formula's predictions.
-
-    Least squares with these factors lowers the loss. `sharpness` narrows the band of small
-    residuals in which the absolute loss is taken as squared.
+    Attributes:
+        loss: Its name.
+        factors: What to multiply each reading's residual by, with its weight and error bar.
+        outliers: Whether each reading lies so far out that it is discounted.
     """
-    if loss in ("squared", "relative"):
-        return first_factors(loss, target)
-    misses = np.abs(target - predictions) + _ROUNDING * np.abs(target) + 1e-300
-    if loss != "auto":
-        bend = _spread(misses) * (_HUBER_BEND if loss == "huber" else 0.5 / sharpness)
-        return np.sqrt(np.minimum(1, bend / misses)), loss
-    factors, name = _likeliest_noise(target, predictions, misses)
-    misses *= factors
-    limits = np.maximum(_OUTLIER * _spread(misses), 100 * _ROUNDING * np.abs(target) * factors)
-    if 0 < np.sum(misses > limits) <= _MOST_OUTLIERS * len(target):
-        return factors * np.minimum(1, limits / misses), f"robust {name}"
-    return factors, name
+
+    loss: str
+    factors: Floats
+    outliers: Any
+
+    def points(self, data: Measurements) -> Points:
+        """Return the measurements as weighted points."""
+        return data.pooled(self.factors, self.loss == "logistic")
 
 
-def _likeliest_noise(target: Floats, predictions: Floats, misses: Floats) -> tuple[Floats, str]:
-    """Choose between even noise, and noise that grows with the prediction above some size."""
+def resolved_loss(loss: str, data: Measurements) -> str:
+    """Return what a loss means for a table, or raise `ValueError` if it does not suit it."""
+    if loss == "logistic" and not data.is_binary:
+        raise ValueError("Expected a target of 0s and 1s, with some of each, for loss='logistic'.")
+    if loss in ("relative", "logistic") and data.sigma is not None:
+        raise ValueError(f"sigma sets the size of the noise, as loss={loss!r} does. Drop one.")
+    if loss == "relative" and not data.target.all():
+        raise ValueError(
+            "Expected a target without zeros for loss='relative', got "
+            f"{data.copies[data.target == 0].sum()} of them. Drop those rows, or use loss='auto'."
+        )
+    if loss == "auto" and data.sigma is not None:
+        return "squared"
+    return "logistic" if loss == "auto" and data.is_binary else loss
 
-    def surprise(sizes: Floats) -> float:  # under Student's t, so that outliers have little say
-        spread = _spread(misses / sizes)
-        tails = np.log(np.hypot(1, 0.6 * misses / sizes / spread))
-        return float(np.log(sizes).mean() + math.log(spread) + 5 * tails.mean())
 
-    sizes = np.abs(target[target != 0])
-    knees = np.quantile(sizes, [0, 0.1, 0.3, 0.6, 0.9])
-    likeliest = min((np.hypot(predictions, knee) for knee in knees), key=surprise)
-    even = np.full(len(target), sizes.max())
-    if surprise(even) - surprise(likeliest) > max(0.08, 8 / len(target)):
-        return _inverse(likeliest), "relative"
-    return np.ones(len(target)), "squared"
+def first_weighting(loss: str, data: Measurements) -> Weighting:
+    """Return the weighting before any formula is known."""
+    factors, sizes = data.factors, np.abs(data.target)
+    has_one_sign = data.target.min() > 0 or data.target.max() < 0
+    spans_decades = has_one_sign and all(
+        np.quantile(each, 0.9) > 1000 * np.quantile(each, 0.1) for each in (sizes, sizes * factors)
+    )
+    if loss == "relative" or (loss == "auto" and spans_decades):
+        loss, factors = "relative", factors * _inverse(sizes)
+    return Weighting("squared" if loss == "auto" else loss, factors, np.zeros(len(sizes), bool))
 
 
-def _spread(misses: Floats) -> float:
+def next_weighting(
+    loss: str, data: Measurements, values: Floats, slopes: Floats, sharpness: float = 1.0
+) -> Weighting:
+    """Return the weighting under which least squares lowers the loss of a formula.
+
+    Args:
+        loss: One that `resolved_loss` gave.
+        data: The measurements.
+        values: The formula's, at each point.
+        slopes: Its derivatives there by each constant. They may be left out of a long table.
+        sharpness: Narrows the band of small residuals in which the absolute loss is squared.
+    """
+    if loss not in ("auto", *ROBUST_LOSSES):
+        return first_weighting(loss, data)
+    scale = 1 / max(np.abs(data.target).max(), 1e-300)
+    target, predictions = data.target * scale, values[data.point] * scale
+    residuals, factors = target - predictions, data.factors
+    if loss == "auto":
+        loss, factors, sizes, residuals = _likeliest_noise(
+            target, predictions, slopes[:, data.point], factors
+        )
+    else:
+        sizes = np.ones(len(target)) if data.sigma is None else data.sigma / data.sigma.max()
+    rounding = _ROUNDING * np.abs(target) / sizes + 1e-300
+    misses = np.abs(residuals) / sizes + rounding
+    deviation = spread(misses) * math.sqrt(len(target) / max(len(target) - len(slopes), 1))
+    limits = np.maximum(_OUTLIER * deviation, 100 * rounding)
+    outliers = misses > limits
+    if loss in ROBUST_LOSSES:
+        bend = spread(misses) * (_HUBER_BEND if loss == "huber" else 0.5 / sharpness)
+        return Weighting(loss, factors * np.sqrt(np.minimum(1, bend / misses)), outliers)
+    if 0 < outliers.sum() <= _MOST_OUTLIERS * len(target):
+        outliers &= ~_in_a_run(data, np.sign(residuals) * (misses > _SHOULDER * deviation))
+        if outliers.any():
+            discounts = np.where(outliers, limits / misses, 1)
+            return Weighting(f"robust {loss}", factors * discounts, outliers)
+    return Weighting(loss, factors, np.zeros(len(target), bool))
+
+
+def spread(misses: Floats) -> float:
     """Return the standard deviation of Gaussian noise, by a quantile that outliers leave alone."""
     return float(np.quantile(misses, 0.75)) / 1.15
+
+
+def _likeliest_noise(
+    target: Floats, predictions: Floats, slopes: Floats, factors: Floats
+) -> tuple[str, Floats, Floats, Floats]:
+    """Choose between even noise, and noise that grows with the prediction above some size.
+
+    Weights may be counts of equal rows, or they may already tell each row's noise, so both readings
+    compete. Weights of 1/σ² then explain the residuals, and no relative loss comes on top.
+
+    Returns:
+        The loss, its factors, the size of each row's noise, and the residuals to expect under it.
+    """
+    residuals, sizes = target - predictions, np.abs(target[target != 0])
+    even = np.ones(len(target))
+    options = [("squared", even)]
+    # Where a target changes sign, a formula's own faults grow with it as relative noise would.
+    crosses_zero = min(target.max(), -target.min()) > _NEGLIGIBLE
+    if len(sizes) and not (crosses_zero and np.mean(residuals**2) > _CLOSE_FIT * target.var()):
+        knees = np.unique(np.quantile(sizes, _KNEES))
+        options += [("relative", _inverse(np.hypot(predictions, knee))) for knee in knees]
+    judged = slice(_MOST_JUDGED)
+    bar = max(_EVIDENCE, _EVIDENCE_A_ROW * len(target[judged]))
+    found = []
+    for loss, inverse in options:
+        for noise in [1 / inverse, 1 / (inverse * factors)][: 1 + bool(np.ptp(factors))]:
+            surprise, step = _surprise(residuals[judged], slopes[:, judged], noise[judged])
+            outcome = loss, factors * inverse, noise, residuals - step @ slopes
+            found.append((surprise + bar * (loss == "relative"), outcome))
+    return min(found, key=lambda each: each[0])[1]
+
+
+def _surprise(residuals: Floats, slopes: Floats, noise: Floats) -> tuple[float, Floats]:
+    """Return minus the restricted log likelihood of noise of these sizes, and the constants' step.
+
+    A fit under one loss has residuals that confirm that loss. So the constants first take the
+    linear step that suits this noise.
+    """
+    residuals, slopes = residuals / noise, slopes / noise
+    scales = np.abs(slopes).max(axis=1) + 1e-300
+    basis, sizes, rotation = np.linalg.svd((slopes.T / scales), full_matrices=False)
+    sizes = np.maximum(sizes, 1e-12)
+    spare, trust = max(len(residuals) - len(slopes), 1), np.ones(len(residuals))
+    for _ in range(6):
+        along = np.linalg.solve((basis.T * trust) @ basis, (residuals * trust) @ basis)
+        squares = (residuals - basis @ along) ** 2
+        variance = float(trust @ squares) / spare + 1e-300
+        trust = (_TAILS + 1) / (_TAILS + squares / variance)
+    tails = (_TAILS + 1) / 2 * np.log1p(squares / variance / _TAILS).sum()
+    volume = np.log(sizes).sum() + np.log(scales).sum()
+    surprise = np.log(noise).sum() + spare / 2 * math.log(variance) + tails + volume
+    return float(surprise), (along / sizes) @ rotation / scales
+
+
+def _in_a_run(data: Measurements, sides: Floats) -> Any:
+    """Mark the readings that miss on one side with their neighbours along a column, as a peak does.
+
+    `sides` is 1 or -1 for a reading that misses by much, and else 0.
+    """
+    share = max(np.mean(sides > 0), np.mean(sides < 0))
+    by_chance = math.log(10 * len(data.columns) * len(sides)) / -math.log(share)
+    marked = np.zeros(len(sides), bool)
+    for column in data.columns:
+        order = column[data.point].argsort(kind="stable")
+        runs = np.r_[0, np.diff(sides[order]) != 0].cumsum()
+        marked[order] |= np.bincount(runs)[runs] >= max(by_chance, 3)
+    return marked
 
 
 def _inverse(sizes: Floats) -> Floats:

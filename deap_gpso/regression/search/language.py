@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from deap_gpso.regression.expression.formula import nodes_to_tree
+from deap_gpso.regression.expression.nodes import nodes_to_tree
 from deap_gpso.regression.expression.round_numbers import (
     COEFFICIENT_PRICES,
     EXPONENT_PRICES,

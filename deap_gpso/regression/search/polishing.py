@@ -1,30 +1,31 @@
-"""The last touches to a front: all rows, the loss itself, the shortest form, and no idle digits."""
+"""The last touches to a front: all rows, the shortest form, and no idle digits."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 
 from deap_gpso.counting import Allowance, RunOver
+from deap_gpso.regression.numeric.losses import ROBUST_LOSSES
 from deap_gpso.regression.search.edits import regroupings
 from deap_gpso.regression.search.ridge import ridge_candidate
 from deap_gpso.regression.search.rows import Rows
-from deap_gpso.regression.search.scoring import Candidate, by_score
+from deap_gpso.regression.search.scoring import Candidate, Scorer, by_score
 from deap_gpso.regression.search.terms import Sum
 from deap_gpso.regression.search.tuning import Tuner, failures_ignored
 
 _TOLERANCE = 1e-9
-_REWEIGHINGS, _ROBUST_REWEIGHINGS = 3, 14
+_REWEIGHINGS = 3
 
 
 def polish(
     front: Sequence[Candidate], rows: Rows, allowance: float
-) -> tuple[list[Candidate], float]:
-    """Return those members that could be tuned on all rows, and the evaluations spent."""
+) -> tuple[list[Candidate], Scorer, float]:
+    """Return those members that could be tuned on all rows, their scorer, and the evaluations."""
     ranked, polished = sorted(front, key=by_score), []
-    is_robust = rows.loss in ("absolute", "huber")
+    is_squared = rows.loss not in (*ROBUST_LOSSES, "logistic")
     tuner = Tuner(rows.weigh(ranked[0]), Allowance(allowance))
     with suppress(RunOver):
         leader = ranked[0]
-        for _ in range(_REWEIGHINGS if rows.loss == "auto" else 0):
+        for _ in range(_REWEIGHINGS if rows.loss in ("auto", "logistic") else 0):
             leader = _refit(tuner, leader.terms) or leader
             scorer, tuner.scorer = tuner.scorer, rows.weigh(leader)
             if scorer is tuner.scorer:
@@ -33,20 +34,14 @@ def polish(
             if found := _refit(tuner, member.terms):
                 polished.append(found)
                 polished[-1] = _without_idle_digits(tuner, _shortest(tuner, found))
-        if polished and not is_robust and (shrunk := ridge_candidate(tuner.scorer)):
+        if polished and is_squared and (shrunk := ridge_candidate(tuner.scorer)):
             polished += [shrunk] if shrunk.score < min(map(by_score, polished)) else []
-        if is_robust:
-            for index, member in enumerate(polished):
-                for step in range(_ROBUST_REWEIGHINGS):
-                    tuner.scorer = rows.weigh(polished[index], sharpness=1.5**step)
-                    if found := _refit(tuner, polished[index].terms, rounds=False):
-                        polished[index] = found._replace(score=member.score)
-    return polished, tuner.allowance.spent
+    return polished, tuner.scorer, tuner.allowance.spent
 
 
-def _refit(tuner: Tuner, terms: Sum, rounds: bool = True) -> Candidate | None:
+def _refit(tuner: Tuner, terms: Sum) -> Candidate | None:
     with failures_ignored():
-        return tuner.refine(terms, tolerance=_TOLERANCE, rounds=rounds)
+        return tuner.refine(terms, tolerance=_TOLERANCE)
     return None
 
 

@@ -42,5 +42,7 @@ def ridge_candidate(scorer: Scorer) -> Candidate | None:
     )
     nodes = tuple(language.write(terms))
     score = scorer.plain_score(float(left_out[best]), 0.0)
-    found = Candidate(terms, nodes, float(np.sum(misses[best] ** 2)), 0.0, score)
+    found = Candidate(
+        terms, nodes, float(np.sum(misses[best] ** 2)), 0.0, score, float(left_out[best])
+    )
     return found if len(nodes) <= language.max_size and left_out[best] < _MOST_ERROR else None

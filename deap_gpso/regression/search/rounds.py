@@ -10,7 +10,7 @@ from deap import base, gp
 
 from deap_gpso.counting import RunOver
 from deap_gpso.operators.crossover import cxWeightedOnePoint
-from deap_gpso.regression.expression.formula import nodes_to_tree, tree_to_nodes
+from deap_gpso.regression.expression.nodes import nodes_to_tree, tree_to_nodes
 from deap_gpso.regression.search.climbing import Outcome, Setting, Targets
 from deap_gpso.regression.search.links import Link
 from deap_gpso.regression.search.scoring import NOISY, Candidate, by_score

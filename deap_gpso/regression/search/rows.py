@@ -1,138 +1,119 @@
-"""The rows of one fit: equal ones merged, a sample of them, and their weights under the loss."""
+"""The measurements of a fit as the weighted rows that the search scores formulas on."""
 
-import copy
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from scipy.special import expit, logit
 
-from deap_gpso.regression.expression.formula import evaluate, nodes_to_tree
-from deap_gpso.regression.numeric.domain import surrounding_box
-from deap_gpso.regression.numeric.losses import first_factors, next_factors
+from deap_gpso.regression.expression.nodes import Model, evaluate
+from deap_gpso.regression.numeric.constants import model_of, numbered, reweighed, tuned
+from deap_gpso.regression.numeric.losses import first_weighting
+from deap_gpso.regression.numeric.measurements import Measurements, Points
 from deap_gpso.regression.search.language import Language
 from deap_gpso.regression.search.scoring import NOISY, Candidate, Scorer
-from deap_gpso.regression.search.units import mean_and_deviation
 from deap_gpso.regression.types import Floats
 
+# Under the logistic loss the search is for what follows: the log of the odds against a 1.
+LOGISTIC = ("div", 1.0, "add", 1.0, "exp")
+
 _SAME_WEIGHTS = 0.05  # in the logarithm of each factor
-
-
-def merge_rows(
-    columns: Floats, target: Floats, weights: Any, seed: int
-) -> tuple[Floats, Floats, Floats]:
-    """Return the distinct rows that have weight, with their summed weights, in a seeded order.
-
-    A copy of a row is no further evidence for a formula, and the rows' order decides nothing.
-    """
-    weights = np.ones(len(target)) if weights is None else np.asarray(weights, float)
-    if weights.shape != target.shape:
-        raise ValueError(
-            f"Expected one sample weight for each of the {len(target)} rows, got shape "
-            f"{weights.shape}."
-        )
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise ValueError(
-            "Expected sample weights that are finite, not negative, and not all zero, got values "
-            f"from {weights.min()} to {weights.max()}."
-        )
-    table = np.vstack([columns, target])[:, weights > 0]
-    order = np.lexsort(table)
-    table, weights = table[:, order], weights[weights > 0][order]
-    firsts = np.flatnonzero(np.r_[True, (table[:, 1:] != table[:, :-1]).any(axis=0)])
-    summed = np.add.reduceat(weights, firsts)
-    shuffled = np.random.default_rng(seed).permutation(len(firsts))
-    table = table.take(firsts[shuffled], axis=1)
-    return table[:-1], table[-1], summed[shuffled] / summed.max()
+_LEAST_VARIANCE = 0.01  # of an outcome, so that one surprise does not outweigh all other rows
+_FEW_VALUES, _FEW_POINTS, _MOST_COPIES = 3, 64, 128
 
 
 class Rows:
-    """Merged rows, which it weighs for a loss.
+    """Weighs measurements for a loss.
 
     Attributes:
+        data: The measurements.
         loss: The loss that was asked for.
-        loss_used: What that has come to mean.
-        original_box: Where new rows are likely to lie, in the table's units.
+        weighting: What that has come to mean.
     """
 
     def __init__(
-        self,
-        language: Language,
-        columns: Floats,
-        target: Floats,
-        weights: Floats,
-        loss: str,
-        seed: int,
+        self, language: Language, data: Measurements, box: Floats, loss: str, seed: int
     ) -> None:
-        self._language, self.loss, self._seed = language, loss, seed
-        self._columns, self._target, self._weights = columns, target, weights
-        self.original_box = np.nan_to_num(surrounding_box(columns))
-        self._box = language.convert(self.original_box)
-        self._factors, self.loss_used = first_factors(loss, target)
+        self.language, self.data, self.loss, self._seed = language, data, loss, seed
+        self.weighting = first_weighting(loss, data)
+        self._box = language.convert(box)
         self._scorer: Scorer | None = None
-        self._is_cautious = False
+        self._factors, self._is_cautious = np.empty(0), False
 
-    def sample(self, most: int) -> "Rows":
-        """Return at most so many rows, with the extremes of every column and of the target.
+    def model(self, nodes: Sequence[str | float]) -> Model:
+        """Return the formula for the target that some nodes of the search stand for."""
+        if len(nodes) == 1 and isinstance(nodes[0], float):
+            return numbered([float(expit(-nodes[0])) if self.loss == "logistic" else nodes[0]], [0])
+        nodes = (*LOGISTIC, *nodes) if self.loss == "logistic" else nodes
+        return model_of(nodes, self.fixed_places(nodes))
 
-        An even sample would miss a flag that is set on a few rows of many.
-        """
-        if len(self._target) <= most:
-            return self
-        lines = [self._target, *self._columns]
-        each = min(max(most // (8 * len(lines)), 1), 16)
-        ends = [np.argpartition(sign * line, each)[:each] for line in lines for sign in (1, -1)]
-        extremes = np.concatenate(ends)[: most // 2]
-        chosen = np.union1d(
-            extremes, np.setdiff1d(np.arange(most), extremes)[: most - len(extremes)]
+    def fixed_places(self, nodes: Sequence[str | float]) -> set[int]:
+        """Return the places of a formula's numbers that change a unit or make a probability."""
+        units = {n for name, unit in self.language.units.items() for n in unit.nodes(name)}
+        has_link = self.loss == "logistic" and tuple(nodes[: len(LOGISTIC)]) == LOGISTIC
+        return {at for at, node in enumerate(nodes) if node in units} | (
+            set(range(len(LOGISTIC))) if has_link else set()
         )
-        chosen = np.random.default_rng(self._seed).permutation(chosen)
-        part = copy.copy(self)
-        part._columns, part._target = self._columns.take(chosen, axis=1), self._target[chosen]
-        part._weights, part._factors = self._weights[chosen], self._factors[chosen]
-        return part
 
-    def weigh(self, best: Candidate | None, is_late: bool = True, sharpness: float = 1.0) -> Scorer:
+    def weigh(self, best: Candidate | None, is_late: bool = True) -> Scorer:
         """Return a scorer with the weights that a formula's residuals call for.
 
         It is the last one again if they have hardly changed. A table that has no close fit late in
         the search follows no law, and gets a cautious scorer.
         """
-        language, factors = self._language, self._factors
-        predictions = self._predict(best.nodes) if best else None
-        if predictions is not None and np.isfinite(predictions).all():
-            scale = 1 / np.abs(self._target).max()
-            factors, self.loss_used = next_factors(
-                self.loss, self._target * scale, predictions * scale, sharpness
-            )
+        language, model = self.language, best and self.model(best.nodes)
+        if model:
+            found = reweighed(model, language.operators, self.data, self.loss)
+            self.weighting = found or self.weighting
+        points = self.weighting.points(self.data)
+        if points.is_binomial:
+            points = self._log_odds(points, model)
+        factors = points.factors / points.factors.max()
         is_cautious = is_late and best is not None and best.error > NOISY
-        is_same = np.ptp(np.log(factors / self._factors)) <= _SAME_WEIGHTS
-        if self._scorer is None or not is_same or is_cautious != self._is_cautious:
-            columns, target = language.convert(self._columns), self._target * language.target_factor
-            weighted = factors * np.sqrt(self._weights)
+        if (
+            self._scorer is None
+            or is_cautious != self._is_cautious
+            or np.ptp(np.log(factors / self._factors)) > _SAME_WEIGHTS
+        ):
+            columns, target, weighted = _search_rows(points)
+            columns, target = language.convert(columns), target * language.target_factor
             self._scorer = Scorer(
                 language, columns, target, weighted, self._box, self._seed, is_cautious
             )
             self._factors, self._is_cautious = factors, is_cautious
         return self._scorer
 
-    def centre(self) -> float:
-        """Return the constant with the least loss."""
-        target, factors = self._target, self._factors
-        if target.min() == target.max():
-            return float(target[0])
-        for sharpness in np.geomspace(1, 1e6, 100 if self.loss in ("absolute", "huber") else 1):
-            centre = float(np.average(target, weights=self._weights * factors**2))
-            factors, _ = next_factors(self.loss, target, np.full(len(target), centre), sharpness)
-        return centre
+    def _log_odds(self, points: Points, model: Model | None) -> Points:
+        """Return the working rows of iteratively reweighted least squares, around a model."""
+        mean = np.average(points.target, weights=points.factors**2)
+        chance = np.full(len(points.target), mean)
+        if model:
+            operators = self.language.operators
+            values = evaluate(tuned(model, operators, points).nodes, operators, points.columns)
+            chance = np.where(np.isfinite(values), values, mean)
+        chance = chance.clip(1e-12, 1 - 1e-12)
+        variance = np.maximum(chance * (1 - chance), min(_LEAST_VARIANCE, mean * (1 - mean) / 4))
+        target = -logit(chance) - (points.target - chance) / variance
+        return points._replace(target=target, factors=points.factors * np.sqrt(variance))
 
-    def error(self, nodes: Sequence[str | float]) -> float:
-        """Return a formula's root mean squared error, in the target's units."""
-        residuals = (self._predict(nodes) - self._target) * np.sqrt(self._weights)
-        if not np.isfinite(residuals).all():
-            return math.inf
-        return math.hypot(*mean_and_deviation(residuals)) / math.sqrt(self._weights.mean())
 
-    def _predict(self, nodes: Sequence[str | float]) -> Floats:
-        language = self._language
-        return evaluate(nodes_to_tree(nodes, language.pset), language.operators, self._columns)
+def _search_rows(points: Points) -> tuple[Floats, Floats, Floats]:
+    """Return the columns, target and factors of one row for each point, as a rule.
+
+    Replicates are evidence for their mean, and none for the curve between their inputs. But among
+    categories, or columns of two or three values, there is no curve. A formula may then have a
+    constant for every point, so each point is repeated with the scatter of its replicates.
+    """
+    count = len(points.target)
+    if not (
+        count < _FEW_POINTS
+        and points.readings >= 1.5 * count
+        and all(len(np.unique(column)) <= _FEW_VALUES for column in points.columns)
+    ):
+        return points.columns, points.target, points.factors
+    copies = 2 * math.ceil(min(points.readings, _MOST_COPIES) / count / 2)
+    factors = np.tile(points.factors, copies) / math.sqrt(copies)
+    sides = np.repeat([1, -1] * (copies // 2), count)
+    deviation = math.sqrt(points.noise * (copies - 1) / copies)
+    target = np.tile(points.target, copies) + sides * deviation / factors
+    return np.tile(points.columns, copies), target, factors

@@ -1,3 +1,4 @@
+import dataclasses
 import random
 
 import numpy as np
@@ -6,7 +7,9 @@ import pytest
 import sympy
 from deap import gp
 
-from deap_gpso.regression.expression.formula import Formula, evaluate, tree_to_nodes
+from deap_gpso.regression.expression.columns import Columns
+from deap_gpso.regression.expression.formula import Formula
+from deap_gpso.regression.expression.nodes import evaluate, tree_to_nodes
 from deap_gpso.regression.operators import OPERATORS, Operator
 from deap_gpso.regression.search.language import Language
 
@@ -14,9 +17,15 @@ NAMES = ["wind speed (m/s)", "__import__('os').abort()", "50% $_{x}^\\"]
 COLUMNS = np.random.default_rng(0).uniform([0.2, 0.5, -0.9], [0.9, 3, 0.9], (40, 3)).T
 
 
+def exact(nodes, box, names=None, operators=()):
+    return Formula(
+        nodes, 0.0, Columns(names and tuple(names), (None,) * len(box)), box, operators=operators
+    )
+
+
 def formula_of(text, names=None, box=((1, 5),) * 3):
     nodes = [word if word[0].isalpha() else float(word) for word in text.split()]
-    return Formula(nodes, 0.0, box, names)
+    return dataclasses.replace(exact(nodes, box, names), error=1e9)
 
 
 @pytest.fixture(scope="module")
@@ -31,18 +40,21 @@ def random_formulas(language, count):
         if random.random() < 0.7:  # most of the normal form's rules are about these
             plain = [language.pset.mapping[name] for name in ("add", "sub", "mul", "div")]
             tree = [random.choice(plain) if node.arity == 2 else node for node in tree]
-        values = evaluate(tree, OPERATORS, COLUMNS)
+        values = evaluate(tree_to_nodes(tree), OPERATORS, COLUMNS)
         parts = [tree[gp.PrimitiveTree(tree).searchSubtree(i)] for i in range(len(tree))]
-        if all((np.abs(evaluate(part, OPERATORS, COLUMNS)) < 1e6).all() for part in parts):
-            yield Formula(tree_to_nodes(tree), 0.0, [(0.2, 0.9)] * 3), values
+        if all(
+            (np.abs(evaluate(tree_to_nodes(part), OPERATORS, COLUMNS)) < 1e6).all()
+            for part in parts
+        ):
+            yield exact(tree_to_nodes(tree), [(0.2, 0.9)] * 3), values
 
 
 def test_the_normal_form_of_a_random_formula_has_its_values(language):
     checked = 0
     for formula, values in random_formulas(language, 1000):
         written = language.write(language.read(formula.nodes))
-        simple = Formula(written, 0.0, formula.box)
-        np.testing.assert_allclose(simple.predict(COLUMNS.T), values, rtol=1e-6, atol=1e-9)
+        simple = exact(written, formula.box)
+        np.testing.assert_allclose(simple.values(COLUMNS), values, rtol=1e-6, atol=1e-9)
         checked += 1
     assert checked > 200
 
@@ -51,7 +63,7 @@ def test_the_tree_the_text_and_the_sympy_form_of_a_random_formula_agree(language
     symbols, names = sympy.symbols("x:3"), {"min": np.minimum, "max": np.maximum}
     for formula, values in random_formulas(language, 100):
         from_text = sympy.parse_expr(
-            formula.text(17), {name: sympy.Function(name) for name in names}
+            formula.text(digits=17), {name: sympy.Function(name) for name in names}
         )
         for function in (
             gp.compile(formula.tree, formula.pset),
@@ -77,7 +89,7 @@ def test_the_tree_the_text_and_the_sympy_form_of_a_random_formula_agree(language
 )
 def test_the_normal_form_is_the_simplest(language, given, simplest):
     written = language.write(language.read(formula_of(given).nodes))
-    assert str(Formula(written, 0.0, [(1, 5)] * 3)) == simplest
+    assert str(exact(written, [(1, 5)] * 3)) == simplest
 
 
 @pytest.mark.parametrize(
@@ -120,7 +132,10 @@ def test_column_names_stay_text():
 def test_only_the_part_that_has_no_value_is_held_to_the_box():
     rows = [[1e6, 1000, 0], [1e-6, 1000, 0], [-1, 1000, 0]]
     expected = [np.log(1e6) + 1000, np.log(1e-6) + 1000, 1000]
-    assert formula_of("add log x0 x1").predict(rows) == pytest.approx(expected)
+    with pytest.warns(UserWarning, match="counted from 0") as notes:
+        assert formula_of("add log x0 x1").predict(rows) == pytest.approx(expected)
+    assert "row 2 of X (counted from 0), the formula has no value" in str(notes[0].message)
+    assert "'x0' lies far outside" in str(notes[1].message)
 
 
 def test_other_columns_are_refused():
@@ -139,9 +154,7 @@ def test_nodes_that_are_no_formula_are_refused(text):
 
 def test_an_operator_of_ones_own_is_exported_by_its_form_or_its_name():
     def exported(**form):
-        return Formula(
-            ["cube", "x0"], 0, [(0, 1)], None, [Operator("cube", lambda a: a**3, **form)]
-        )
+        return exact(["cube", "x0"], [(0, 1)], None, [Operator("cube", lambda a: a**3, **form)])
 
     assert str(exported().sympy()) == str(exported()) == "cube(x0)"
     assert str(exported(sympy=lambda a: a**3).sympy()) == "x0**3"

@@ -23,23 +23,28 @@ ARITIES = {"log": 1, "max": 2}
     ],
 )
 def test_a_formula_is_read_as_in_mathematics(text, nodes):
-    assert parse_formula(text, NAMES, ARITIES) == nodes
+    assert parse_formula(text, NAMES, ARITIES) == (tuple(nodes), {})
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "got its end"),
-        ("2 a", "an operator such as"),
-        ("(a", "closing bracket"),
-        ("max(a)", "second argument"),
-        ("log(a, a)", "closing bracket of log"),
-        ("lamda", "Did you mean `lambda`"),
-        ("k * a", "first guess"),
-        ("__import__('os').abort()", "no function '__import__'"),
-        ("a.real", "got '.'"),
+        ("", "its end"),
+        ("2 a", "wrong at 'a'. Write each product with"),
+        ("(a", "close each bracket"),
+        ("a, a", "commas only between arguments"),
+        ("log(*a)", "Write each product"),
+        ("max(a)", "max takes 2 argument"),
+        ("log(a, a)", "log takes 1 argument"),
+        ("log * a", "log needs its argument"),
+        ("k * lamda", "none of the columns. Did you mean the column `lambda`"),
+        ("a * `wind`", "no column 'wind'. Did you mean the column `wind"),
+        ("__import__(a)", "no function '__import__'"),
+        ("a.real", "cannot hold '.'"),
         ("1e999", "too large"),
         ("(" * 500 + "a" + ")" * 500, "nested"),
+        ("-" * 9000 + "a", "nested"),
+        ("a+" * 4000 + "a", "nested"),
         ("a+" * 6000, "10,000 characters"),
     ],
     ids=lambda value: value[:20],
@@ -47,3 +52,19 @@ def test_a_formula_is_read_as_in_mathematics(text, nodes):
 def test_anything_else_is_refused_with_its_cause(text, cause):
     with pytest.raises(ValueError, match=cause):
         parse_formula(text, NAMES, ARITIES)
+
+
+def test_other_names_are_parameters_wherever_they_occur():
+    model = parse_formula("y = top*a^n/(µ^n + a^n)", NAMES, ARITIES)
+    nodes = ["div", "mul", "top", "pow", "x0", "n", "add", "pow", "µ", "n", "pow", "x0", "n"]
+    assert model.nodes_with(["top", "n", "µ"]) == nodes
+
+
+def test_e_is_a_parameter_beside_others_unless_it_is_raised_to_a_power():
+    assert list(parse_formula("A*E^(-E/a)", NAMES, ARITIES).parameters) == ["A", "E"]
+    assert parse_formula("E*a", NAMES, ARITIES) == (("mul", math.e, "x0"), {})
+
+
+def test_a_parameter_that_looks_like_an_unused_column_is_pointed_out():
+    with pytest.warns(UserWarning, match="lamda is fitted as a parameter.*`lambda`"):
+        parse_formula("a + lamda", NAMES, ARITIES)

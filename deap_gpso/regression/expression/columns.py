@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array
 
 from deap_gpso.regression.table import read_columns
 from deap_gpso.regression.types import Floats
@@ -39,11 +38,16 @@ class Columns:
     def of(cls, table: Any) -> Self:
         """Describe what `as_table` gave. Only a data frame can have categories."""
         if not isinstance(table, pd.DataFrame):
-            return cls(None, (None,) * table.shape[1])
+            return cls.numeric(table.shape[1])
         try:
             return cls(_names_of(table), tuple(levels_of(column) for _, column in table.items()))
         except UnusableColumnError as error:
             raise ValueError(f"{error} Drop it from X.") from None
+
+    @classmethod
+    def numeric(cls, count: int) -> Self:
+        """Describe columns of numbers without names."""
+        return cls(None, (None,) * count)
 
     @cached_property
     def inputs(self) -> list[Input]:
@@ -99,6 +103,8 @@ def as_table(X: Any) -> Any:
     The cells are left to `read_columns`, whose errors name a column.
     """
     if not hasattr(X, "columns"):
+        from sklearn.utils import check_array  # slow to import, and data frames do without it
+
         checked = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
         return X if np.ma.isMaskedArray(X) else checked
     labels = list(X.columns)

@@ -1,15 +1,17 @@
-"""A model's file: a versioned JSON document. docs/regression.md describes its fields."""
+"""A model's file: a versioned JSON document. docs/reference/models.md describes its fields."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from deap_gpso.files import write_whole
+from deap_gpso.regression.expression.formula import VERSION, Formula, front_from_data
+from deap_gpso.regression.operators import Operator
+from deap_gpso.stored.models import upgraded
 
 FORMAT = "deap_gpso model"
-VERSION = 1
 MAX_BYTES = 20 * 10**6
 
 
@@ -34,8 +36,9 @@ def reading_model(path: Path) -> Iterator[dict[str, Any]]:
         if len(data) > MAX_BYTES:
             raise ValueError(f"A model's file has {MAX_BYTES:,} bytes at most.")
         model = json.loads(data)
-        check_version(model)
-        yield model
+        if not isinstance(model, dict) or model.get("format") != FORMAT:
+            raise ValueError("It is not a deap_gpso model.")
+        yield upgraded(model)
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ValueError(f"Cannot load {path}. It is cut short, or no model ({error}).") from None
     except (LookupError, TypeError, AttributeError, OverflowError) as error:
@@ -44,12 +47,13 @@ def reading_model(path: Path) -> Iterator[dict[str, Any]]:
         raise ValueError(f"Cannot load {path}. {error}") from None
 
 
-def check_version(model: Any) -> None:
-    """Check that this release can read a document."""
-    if not isinstance(model, dict) or model.get("format") != FORMAT:
-        raise ValueError("It is not a deap_gpso model.")
-    if model["version"] != VERSION:
-        raise ValueError(
-            f"The model has format version {model['version']!r:.20}, and this deap_gpso reads "
-            f"{VERSION}. Upgrade deap_gpso."
-        )
+def load_front(document: dict[str, Any], own: Sequence[Operator] = ()) -> list[Formula]:
+    """Return the formulas of a file's document, which names the user's `own` operators."""
+    arities = {operator.name: operator.arity for operator in own}
+    for name, arity in document["operators"].items() if document["version"] == VERSION else ():
+        if arities.get(name) != arity:
+            raise ValueError(
+                f"Its formulas use your own function {name!r} of {arity} argument(s). In "
+                f"Python, pass it: SwarmRegressor.load(path, functions=[{name}])"
+            )
+    return front_from_data(document, own)
