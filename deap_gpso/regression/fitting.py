@@ -2,7 +2,9 @@
 
 import math
 import time
+import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +23,7 @@ from deap_gpso.regression.numeric.losses import (
     resolved_loss,
 )
 from deap_gpso.regression.numeric.measurements import Measurements, Points, root_mean_square
-from deap_gpso.regression.operators import COLUMN_NAME, KNOWN_OPERATORS, OPERATORS, BuiltIn
+from deap_gpso.regression.operators import KNOWN_OPERATORS, OPERATORS, BuiltIn
 from deap_gpso.regression.search.language import Language
 from deap_gpso.regression.search.polishing import polish
 from deap_gpso.regression.search.ridge import ridge_candidate
@@ -38,6 +40,7 @@ __all__ = ["Fit", "Settings", "fit_formulas"]
 
 _POLISHING_SHARE, _MOST_FOR_POLISHING = 0.15, 5000  # of the evaluations
 _SAME_ERROR = 1e-9  # the share by which two forms of one formula may differ
+_EXACT = 1e-9  # of the target's size
 _POINTS_FOR_DIGITS, _ROUNDING = 1000, 4e-15
 # Printing may move a formula's values by this share of its error, and its χ² by this much.
 _PRINTED_SHARE, _PRINTED_CHI_SQUARE = 0.05, 0.1
@@ -100,10 +103,21 @@ def fit_formulas(
         training, testing = measurements(~held_out), measurements(held_out)
     given = [*(start.nodes for start in starts), *earlier]
     also = {node for nodes in given for node in nodes if node in OPERATORS}
+    loss = resolved_loss(settings.loss, whole)
+    # Named parameters get the values that any other program for least squares would give them.
+    is_plain = loss == "auto" and any(start.parameters for start in starts)
+    settings = replace(settings, loss="squared" if is_plain else loss)
     columns = columns or Columns.numeric(len(inputs))
     with np.errstate(all="ignore"):
         fitter = _Fitter(whole, training, testing, settings, columns, also)
-        return fitter.run(starts, earlier, report)
+        fit = fitter.run(starts, earlier, report)
+        if is_plain and fitter.has_relative_noise(fit.chosen):
+            warnings.warn(
+                "The residuals grow with the target, and plain least squares takes them for equal. "
+                "Error bars or the relative loss would give truer constants and standard errors.",
+                stacklevel=3,
+            )
+    return fit
 
 
 class _Fitter:
@@ -120,7 +134,7 @@ class _Fitter:
     ) -> None:
         self._whole, self._training, self._testing = whole, training, testing
         self._settings, self._columns = settings, columns
-        self._loss = resolved_loss(settings.loss, whole)
+        self._loss = settings.loss
         functions = settings.operators()
         self._own = [entry for entry in functions if not isinstance(entry, BuiltIn)]
         self._operators = KNOWN_OPERATORS | {entry.name: entry for entry in self._own}
@@ -177,6 +191,13 @@ class _Fitter:
                 report(self._finish(search))
                 raise
             return self._finish(search)
+
+    def has_relative_noise(self, formula: Formula) -> bool:
+        """Tell whether a formula's residuals are likelier under relative noise than under even."""
+        model = Model(tuple(formula.nodes), {each.name: each.places for each in formula.constants})
+        found = constants.reweighed(model, self._operators, self._whole, "auto")
+        is_exact = formula.error <= _EXACT * root_mean_square(self._whole.target)
+        return found is not None and found.loss.endswith("relative") and not is_exact
 
     def _is_a_guess(self, start: Model) -> bool:
         """Tell whether the search should tune a start, which may change its form."""
@@ -292,7 +313,7 @@ class _Fitter:
         """Test the formulas on the held-out rows, tune them on all rows, and describe them."""
         whole, testing, weighting = self._whole, self._testing, self._rows.weighting
         chosen = members.index(answer)
-        tested = [testing and self._error(each.model.nodes, testing) for each in members]
+        tested = [self._error(each.model.nodes, testing) if testing else None for each in members]
         members = [
             self._typed(each.model, whole) if each.is_typed and error == math.inf else each
             for each, error in zip(members, tested, strict=True)
@@ -351,7 +372,7 @@ class _Fitter:
 
     def _closeness(self, model: Model, values: Floats, points: Points) -> Callable[[Any], bool]:
         """Return the test of whether a formula's rounded nodes fit as well, weighted or not."""
-        used = [points.columns[int(node[1:])] for node in set(model.nodes) if _is_input(node)]
+        used = [line for index, line in enumerate(points.columns) if f"x{index}" in model.nodes]
         ends = [way(line) for line in (values, *used) for way in (np.argmin, np.argmax)]
         judged = np.union1d(np.arange(min(len(values), _POINTS_FOR_DIGITS)), ends)
         columns, exact, factors = points.columns[:, judged], values[judged], points.factors[judged]
@@ -367,10 +388,6 @@ class _Fitter:
             return all(root_mean_square(moves * scale) <= limit for scale, limit in limits)
 
         return is_close
-
-
-def _is_input(node: str | float) -> bool:
-    return isinstance(node, str) and bool(COLUMN_NAME.fullmatch(node))
 
 
 def _falling(formulas: Sequence[Formula], chosen: Formula) -> list[Formula]:

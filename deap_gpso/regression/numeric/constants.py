@@ -264,7 +264,7 @@ def with_rounded_constants(
         kept = list(range(len(chosen)))
         for index, place in enumerate(rounded, len(chosen)):
             if len(kept) + 1 < points.readings and len(kept) < len(points.target):
-                new = np.linalg.qr(triangle[:, [*kept, index]], mode="r")[-1, -1]
+                new = np.linalg.qr(triangle[:, [*kept, index]]).R[-1, -1]
                 if abs(new) > 100 * _DEPENDENT:
                     kept.append(index)
                     chosen.append(place)
@@ -333,6 +333,6 @@ def _triangle(
         (outputs,), (slopes,) = constants.slopes(model.values[np.newaxis], points.columns[:, rows])
         with np.errstate(all="ignore"):
             weighted = np.nan_to_num(slopes * _working(outputs, part)[1], posinf=0, neginf=0)
-        triangle = np.linalg.qr(np.vstack([triangle, weighted.T]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, weighted.T]), mode="r"))
     lengths = np.hypot.reduce(triangle, axis=0, initial=1e-300)
     return triangle / lengths, lengths

@@ -102,7 +102,7 @@ class Measurements:
     @property
     def factors(self) -> Floats:
         """What the weights and the error bars multiply each reading's residual by."""
-        factors = np.sqrt(self.weights / self.weights.max())
+        factors: Floats = np.sqrt(self.weights / self.weights.max())
         return factors if self.sigma is None else factors * (self.sigma.min() / self.sigma)
 
     def sample(self, most: int, seed: int) -> "Measurements":
@@ -142,7 +142,8 @@ class Measurements:
         shares, means = self.weights if is_binomial else factors**2, self.target
         if len(self.target) > len(self):
             totals = np.maximum(np.bincount(self.point, shares), 1e-300)
-            means = np.bincount(self.point, shares / totals[self.point] * self.target)
+            parts = shares / totals[self.point] * self.target
+            means = np.bincount(self.point, parts).astype(float)
             shares = totals
         if is_binomial:
             return Points(self.columns, means, np.sqrt(shares), 0.0, float(shares.sum()), True)
