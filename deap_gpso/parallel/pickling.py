@@ -22,7 +22,8 @@ with needs_extra("Sending work to other processes"):
     import cloudpickle
 
 _T = TypeVar("_T")
-_GENERATORS = random.Random, np.random.RandomState, np.random.BitGenerator
+# Before version 2, numpy pickles a Generator without its BitGenerator.
+_GENERATORS = random.Random, np.random.RandomState, np.random.Generator, np.random.BitGenerator
 
 # Each class is made once in a process, however many batches bring it.
 _tokens: dict[type, str] = {}
@@ -59,10 +60,11 @@ def separate_noise(generators: list[Any], call: Callable[[], _T], seed: int | No
     result = call()
     drawn = [one for one, old in zip(generators, states, strict=True) if pickle.dumps(one) != old]
     for generator, fresh in zip(drawn, np.random.SeedSequence(seed).spawn(len(drawn)), strict=True):
-        if isinstance(generator, np.random.BitGenerator):
-            generator.state = type(generator)(fresh).state
+        source = getattr(generator, "bit_generator", generator)
+        if isinstance(source, np.random.BitGenerator):
+            source.state = type(source)(fresh).state
         else:
-            generator.seed(int(fresh.generate_state(1)[0]))
+            source.seed(int(fresh.generate_state(1)[0]))
     return call() if drawn else result
 
 
@@ -76,10 +78,8 @@ class _Pickler(cloudpickle.Pickler):
             return _reduce_class(value, *recipe)
         if (reduced := reduce_generator(value)) is not NotImplemented:
             return reduced
-        # Before version 2, numpy pickles a Generator without its BitGenerator.
-        source = value.bit_generator if isinstance(value, np.random.Generator) else value
-        if isinstance(source, _GENERATORS) and source not in self.generators:
-            self.generators.append(source)
+        if isinstance(value, _GENERATORS):
+            self.generators.append(value)
         return super().reducer_override(value)
 
 
