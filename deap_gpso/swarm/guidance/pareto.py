@@ -1,5 +1,7 @@
 """Guidance by objectives: some particles push each objective, and the rest fill in the front."""
 
+import math
+from bisect import bisect_left, insort
 from collections.abc import Callable, Iterable
 from itertools import compress
 from typing import Any, ClassVar
@@ -14,6 +16,7 @@ PUSHING = 0.7  # the most of a move that goes to single objectives
 PATIENCE = 5  # an objective keeps its share until the run is this many times as old as its record
 LEAST_SHARE = 0.05
 TOURNAMENT = 12
+CROWD = 16  # points of a full front, of which the most crowded leaves
 
 
 class Pareto(Guidance):
@@ -55,7 +58,7 @@ class Pareto(Guidance):
         return reaches_each(individual, target)
 
     def is_gain(self, point: Point) -> bool:
-        return bool(point.rank) and not (self._values >= point.wvalues).all(axis=1).any()
+        return bool(point.rank) and not (self._columns >= _column(point)).all(axis=0).any()
 
     def start(self, points: list[Point]) -> list[Point]:
         count, size = len(points[0].individual.fitness.weights), len(self.neighbourhoods)
@@ -94,7 +97,7 @@ class Pareto(Guidance):
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self._values = _values_of(self.front, len(self.personal))
+        self._index()
 
     def revise(self, revised: Callable[[Point], Point]) -> None:
         super().revise(revised)
@@ -116,32 +119,64 @@ class Pareto(Guidance):
         return self.front[index]
 
     def _offer(self, point: Point) -> None:
-        values = np.array(point.wvalues, float)
-        covering = (self._values >= values).all(axis=1)
+        values = _column(point)
+        covering = (self._columns >= values).all(axis=0)
         if covering.any():
             index = int(covering.argmax())
             if self.front[index].wvalues == point.wvalues:
                 self.front[index] = point
             return
-        for objective in np.flatnonzero((values > self._values).all(axis=0)):
-            self.record_ages[objective] = self.age
+        for objective, line in enumerate(self._sorted):
+            if not line or point.wvalues[objective] > line[-1]:
+                self.record_ages[objective] = self.age
+            insort(line, float(point.wvalues[objective]))
+        dominated = np.flatnonzero((self._columns <= values).all(axis=0))
         self.front.append(point)
         self.uses.append(0)
-        kept = np.append((self._values > values).any(axis=1), True)
-        self._values = np.vstack([self._values, values])
-        if kept.sum() > self.capacity:
-            kept[_most_crowded(self._values)] = False
-        self._keep(kept)
+        self._columns = np.concatenate([self._columns, values], axis=1)
+        for index in dominated[::-1]:
+            self._remove(index)
+        self._thin()
 
     def _rebuild(self) -> None:
-        self._values = _values_of(self.front, len(self.personal))
-        self._keep(non_dominated(self._values))
-        while len(self.front) > self.capacity:
-            self._keep(np.arange(len(self.front)) != _most_crowded(self._values))
-
-    def _keep(self, kept: Any) -> None:
+        kept = non_dominated(_values_of(self.front, len(self.personal))).tolist()
         self.front, self.uses = list(compress(self.front, kept)), list(compress(self.uses, kept))
-        self._values = self._values[kept]
+        self._index()
+        self._thin()
+
+    def _index(self) -> None:
+        """Hold the front's values by objective, so that a long front costs little more."""
+        self._columns = _values_of(self.front, len(self.personal)).T.copy()
+        self._sorted = np.sort(self._columns).tolist()
+
+    def _thin(self) -> None:
+        """Drop the most crowded of the newest point and a few others, until the front fits."""
+        while (others := len(self.front) - 1) >= self.capacity:
+            drawn = range(others) if others <= CROWD else self.rng.choices(range(others), k=CROWD)
+            self._remove(self._most_crowded([others, *drawn]))
+
+    def _most_crowded(self, indices: list[int]) -> int:
+        """Return the one with the least crowding distance (Deb et al., 2002)."""
+        rooms = [0.0] * len(indices)
+        for values, line in zip(self._columns[:, indices].tolist(), self._sorted, strict=True):
+            last, span = len(line) - 1, min(line[-1] - line[0], 1e300)
+            for at, value in enumerate(values if span > 0 else ()):
+                place = bisect_left(line, value)
+                if place == last or line[1] > value:  # alone at an end
+                    rooms[at] = math.inf
+                elif place and line[place + 1] > value:  # a tie leaves no room
+                    rooms[at] += (line[place + 1] - line[place - 1]) / span
+        return indices[rooms.index(min(rooms))]
+
+    def _remove(self, index: int) -> None:
+        for value, line in zip(self._columns[:, index].tolist(), self._sorted, strict=True):
+            del line[bisect_left(line, value)]
+        del self.front[index], self.uses[index]
+        self._columns = np.delete(self._columns, index, axis=1)
+
+
+def _column(point: Point) -> Any:
+    return np.array(point.wvalues, float)[:, np.newaxis]
 
 
 def _value(point: Point, objective: int) -> tuple[float, ...]:
@@ -155,22 +190,11 @@ def _values_of(points: list[Point], count: int) -> Any:
 
 def non_dominated(values: Any) -> Any:
     """Mark the rows that no other dominates, larger being better: the first of equals, no NaN."""
-    leads = np.zeros(len(values), bool)
-    left = np.lexsort(-values.T)  # in this order, no row dominates an earlier one
-    left = left[~np.isnan(values[left]).any(axis=1)]
-    while len(left):
-        leads[left[0]] = True
-        left = left[(values[left] > values[left[0]]).any(axis=1)]
-    return leads
-
-
-def _most_crowded(values: Any) -> int:
-    """Return the row with the least crowding distance (Deb et al., 2002)."""
-    distances = np.zeros(len(values))
-    for column in values.T.clip(-1e300, 1e300):
-        order = np.argsort(column, kind="stable")
-        line = column[order]
-        if line[-1] > line[0]:
-            distances[order[1:-1]] += (line[2:] - line[:-2]) / (line[-1] - line[0])
-            distances[order[[0, -1]]] = np.inf
-    return int(distances.argmin())
+    order = np.lexsort(-values.T)  # in this order, no row dominates an earlier one
+    columns = values[order].T.copy()
+    leads = ~np.isnan(columns).any(axis=0)
+    for place in range(len(order)):
+        if leads[place]:
+            later = slice(place + 1, None)
+            leads[later] &= (columns[:, later] > columns[:, place, np.newaxis]).any(axis=0)
+    return leads[np.argsort(order)]
