@@ -25,7 +25,7 @@ COLUMNS = (
     *("maximize", "solved", "size", "evaluations", "seconds", "best", "curve", "measure_curves"),
     *("front", "front_trees", "front_curve", "weights", "reference"),
     *("directions", "fitness_failures", "checks", "signature", "settings"),
-    *("run_trace", "deap_gpso_version"),
+    *("validations", "run_trace", "deap_gpso_version"),
 )
 
 
@@ -95,12 +95,16 @@ def assess(answers: list[Individual], meter: Meter) -> Row:
         "best": tree_text(best),
         "checks": [] if noisy else _checks(assessor, claims[:3]),
     }
-    history = _history(meter, best, noisy)
+    # The best score so far is then not that of the answer so far.
+    is_chosen = noisy or meter.validations > 0
+    history = _history(meter, best, is_chosen)
+    if meter.validations:
+        row["validations"] = meter.validations
     if criterion.kind == "pareto":
         row |= _front(assessor, answers, meter.improvements, noisy)
-    elif noisy:
+    elif is_chosen:
         row["curve"] = [
-            [spent, criterion.fitness(assessor.mean(tree, _CURVE_REPEATS))]
+            [spent, criterion.fitness(assessor.mean(tree, _CURVE_REPEATS if noisy else 1))]
             for spent, tree in history[:-1]
         ] + [[meter.spent, row["fitness"]]]
     else:
@@ -124,7 +128,7 @@ def _checks(assessor: Assessor, claims: Sequence[tuple[Individual, Values]]) -> 
     return checks
 
 
-def _history(meter: Meter, best: Individual, noisy: bool) -> list[Milestone]:
+def _history(meter: Meter, best: Individual, is_chosen: bool) -> list[Milestone]:
     """Return the answer so far at evenly spaced moments, where it changed, and at the end."""
     records: list[Milestone] = []
     rank = meter.criterion.rank
@@ -132,7 +136,7 @@ def _history(meter: Meter, best: Individual, noisy: bool) -> list[Milestone]:
         values = milestone.individual.fitness.values
         if not records or rank(values) > rank(records[-1].individual.fitness.values):
             records.append(milestone)
-    if noisy and meter.recommendations:
+    if is_chosen and meter.recommendations:
         start = meter.recommendations[0].spent
         records = [record for record in records if record.spent < start] + meter.recommendations
     marks = np.ceil(np.linspace(0, meter.budget, _CURVE_POINTS + 1)[1:]).astype(int)

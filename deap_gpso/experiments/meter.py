@@ -3,9 +3,10 @@
 import zlib
 from collections.abc import Callable
 from copy import copy
-from operator import ge
+from itertools import compress
 from typing import Any, NamedTuple, NoReturn
 
+import numpy as np
 from deap import base
 
 from deap_gpso.counting import Allowance
@@ -14,6 +15,7 @@ from deap_gpso.noise import REPEATS, Sample
 from deap_gpso.problems.base import Problem
 from deap_gpso.randomness import random_state_kept
 from deap_gpso.trees.geometry import Individual, trees_of
+from deap_gpso.trees.references import tree_size
 
 _FIRST_MARK = 16
 _TRACED_START, _TRACED_STEP = 100, 10  # reading every later tree would slow a quick evaluate
@@ -47,6 +49,9 @@ class Meter:
         improvements: Each tree that became the best, or with objectives joined the front.
         recommendations: What the method passed to `recommend`.
         front: With objectives, the trees that no other has dominated.
+        validate: What chooses the answer, if the method does not; at first the problem's.
+        by_size: With `validate`, the best tree of each size.
+        validations: The calls of `validate`, which the budget leaves out.
         noisy: Whether a tree that reached the target failed to repeat its score.
     """
 
@@ -59,7 +64,9 @@ class Meter:
         self.improvements: list[Milestone] = []
         self.recommendations: list[Milestone] = []
         self.front: list[Individual] = []
-        self.noisy = False
+        self._front_columns = np.empty((len(self.criterion.weights), 0))
+        self.by_size: dict[int, Individual] = {}
+        self.validate, self.validations, self.noisy = problem.validator, 0, False
         self._replay, self._checksum, self._marks = replay, 0, dict[int, int]()
         self._target = None if self.criterion.kind == "pareto" else target
         self._record: tuple[float, ...] = ()
@@ -138,6 +145,10 @@ class Meter:
     def _note(self, individual: Individual, values: Values) -> None:
         criterion = self.criterion
         rank = criterion.rank(values)
+        if self.validate is not None and rank:
+            held = self.by_size.get(size := tree_size(individual))
+            if held is None or rank > criterion.rank(held.fitness.values):
+                self.by_size[size] = criterion.individual(individual, values)
         on_front = criterion.kind == "pareto" and rank and self._make_room_on_front(rank)
         if not (rank > self._record or on_front):
             return
@@ -153,9 +164,12 @@ class Meter:
                 self._stop_unless_lucky(kept, criterion.fitness(values))
 
     def _make_room_on_front(self, point: tuple[float, ...]) -> bool:
-        if any(all(map(ge, other.fitness.wvalues, point)) for other in self.front):
+        columns, values = self._front_columns, np.array(point)[:, np.newaxis]
+        if (columns >= values).all(axis=0).any():
             return False
-        self.front = [tree for tree in self.front if not all(map(ge, point, tree.fitness.wvalues))]
+        if not (stays := (columns > values).any(axis=0)).all():
+            self.front, columns = list(compress(self.front, stays.tolist())), columns[:, stays]
+        self._front_columns = np.concatenate([columns, values], axis=1)
         return True
 
     def _stop_unless_lucky(self, individual: Individual, fitness: float) -> None:

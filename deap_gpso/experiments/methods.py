@@ -21,7 +21,7 @@ from deap_gpso.algorithms.baselines import (
     eaRandomSearch,
 )
 from deap_gpso.algorithms.gpso import eaGPSO
-from deap_gpso.checks import check_chance
+from deap_gpso.checks import check_chance, check_count
 from deap_gpso.deap_internals import is_tree
 from deap_gpso.experiments.meter import Meter
 from deap_gpso.operators.crossover import UNWEIGHTED_CROSSOVERS, WEIGHTED_CROSSOVERS, named
@@ -34,6 +34,7 @@ from deap_gpso.operators.substitution import (
 from deap_gpso.problems.base import PAPER_POPULATION, PaperProblem, Problem
 from deap_gpso.randomness import random_state_kept
 from deap_gpso.swarm.lists import ListOperator, check_one_set
+from deap_gpso.swarm.settings import task_of
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual, depths, trees_of
 
@@ -50,13 +51,14 @@ class GPSO:
     """`eaGPSO` on the problem's toolbox.
 
     Attributes:
-        population: The size of the initial population; by default 300, or the paper's 100.
+        population: The size of the initial population; by default 300, a larger `batch_size`, or
+            the paper's 100.
         crossover: "subtree", "one-point" or "homologous". By default it is the toolbox's, if
             that takes a `weight`, and otherwise "subtree".
         paper: Use the preset of the ant or the sextic.
         cases: Guide by the problem's `errors`; by default if the problem is `guided_by_cases`
             and no option reads the fitness. A `target` is always one for the problem's fitness.
-        options: Keywords for `eaGPSO`, which override the preset's.
+        options: Keywords for `eaGPSO`, which override the preset's and the problem's `validate`.
     """
 
     population: int | None = None
@@ -67,16 +69,18 @@ class GPSO:
 
     def __call__(self, problem: Problem, evaluate: Meter) -> Individual | list[Individual] | None:
         """Search, and return the swarm's answer: `pop[0]`, or with objectives its population."""
+        evaluate.validate = self.options.get("validate", evaluate.validate)
         toolbox, size, options = self.prepare(problem, evaluate)
         population = toolbox.population(n=min(size, evaluate.budget))
         callback = options.pop("callback", None)
 
         def recommend(swarm: Swarm, logbook: tools.Logbook) -> Any:
             evaluate.recommend(swarm.best)
+            evaluate.validations = swarm.validation.calls if swarm.validation else 0
             return callback and callback(swarm, logbook)
 
         eaGPSO(population, toolbox, max_evaluations=evaluate.budget, callback=recommend, **options)
-        if self.follows_errors(evaluate):
+        if self.follows_errors(evaluate) and evaluate.validate is None:
             return None  # the least total error need not be the problem's best fitness
         return population if evaluate.criterion.kind == "pareto" else population[0]
 
@@ -107,6 +111,12 @@ class GPSO:
                 options = {name: value for name, value in options.items() if name not in _WEIGHTS}
         size = self.population or (PAPER_POPULATION if self.paper else POPULATION)
         options |= self.options
+        if not (self.population or self.paper):
+            size = max(size, check_count("batch_size", options.get("batch_size") or 1, 1))
+        if (validate := options.get("validate", evaluate.validate)) is not None:
+            # A validate points as the fitness does, but less is better in the errors.
+            turns = self.follows_errors(evaluate) and problem.maximize and not task_of(validate)
+            options["validate"] = (lambda tree: np.negative(validate(tree))) if turns else validate
         if self.follows_errors(evaluate) and options.get("target") is not None:
             options["callback"] = partial(
                 _on_target, evaluate, options.pop("target"), options.get("callback")
@@ -188,6 +198,15 @@ class MutationSearch:
         toolbox = gp_toolbox(problem, evaluate, self.paper)
         population = toolbox.population(n=self.population)
         eaMutationSearch(population, toolbox, evaluate.budget, verbose=False)
+
+
+def validated_answer(meter: Meter) -> Individual:
+    """Let a swarm that makes no move choose among a run's best trees of each size."""
+    trees = list(meter.by_size.values())
+    chooser = GPSO(cases=False, options={"rescore": False})
+    toolbox, _, options = chooser.prepare(meter.problem, meter)
+    meter.validations += sum(eaGPSO(trees, toolbox, 0, **options)[1].select("validations"))
+    return trees[0]
 
 
 def _on_target(meter: Meter, target: Any, callback: Any, *generation: Any) -> bool:

@@ -17,7 +17,7 @@ from deap_gpso.counting import RunOver
 from deap_gpso.deap_internals import is_tree
 from deap_gpso.experiments.assessment import COLUMNS, Row, assess
 from deap_gpso.experiments.meter import Meter, Replayed
-from deap_gpso.experiments.methods import Method
+from deap_gpso.experiments.methods import Method, validated_answer
 from deap_gpso.experiments.settings import method_settings, operator_settings, problem_settings
 from deap_gpso.problems.base import Problem
 from deap_gpso.problems.from_toolbox import ToolboxProblem
@@ -61,6 +61,8 @@ def run_method(method: Method, meter: Meter) -> list[Individual]:
     returned = None
     with suppress(RunOver):
         returned = method(meter.counted_problem(), meter)
+    if returned is None and meter.by_size:
+        returned = validated_answer(meter)
     criterion = meter.criterion
     if hasattr(returned, "fitness") or is_tree(returned):
         return [criterion.individual(returned)]

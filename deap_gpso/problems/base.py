@@ -1,7 +1,7 @@
 """What problems share: a toolbox, and for the first paper's two its preset."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from hashlib import blake2b
 from types import MappingProxyType
@@ -54,6 +54,7 @@ class Problem(ABC):
             toolbox's `select` says so.
         reference: With objectives, the point from which hypervolumes are measured.
         directions: For each of the `measures`, whether "min" or "max" is better.
+        validator: A `validate` as for `eaGPSO`, with which a study chooses every method's answer.
         guided_by_cases: Whether `experiments.GPSO` follows the `errors` by default.
     """
 
@@ -64,6 +65,7 @@ class Problem(ABC):
     guidance: str = "auto"
     reference: Sequence[float] | None = None
     directions: Mapping[str, Direction] = MappingProxyType({})
+    validator: Callable[[Individual], Any] | None = None
     guided_by_cases: bool = False
 
     @abstractmethod

@@ -26,6 +26,8 @@ class ToolboxProblem(Problem):
         pset: The primitive set, or one for each tree of an individual. By default, the one
             that was registered with the toolbox's functions.
         optimum: The fitness that counts as solved.
+        validate: Scores a tree on data that does not guide the search, as for `eaGPSO`. Every
+            method's answer is then chosen with it.
         measures: By name, functions that give a further figure of an answer.
         directions: For each measure, whether "min" or "max" is better.
         reference: With objectives, the point from which hypervolumes are measured.
@@ -39,6 +41,7 @@ class ToolboxProblem(Problem):
         *,
         pset: Any = None,
         optimum: float | None = None,
+        validate: Callable[[Individual], Any] | None = None,
         measures: Mapping[str, Callable[[Individual], float]] | None = None,
         directions: Mapping[str, Direction] | None = None,
         reference: Sequence[float] | None = None,
@@ -67,7 +70,8 @@ class ToolboxProblem(Problem):
         self.maximize = self.weights[0] > 0
         self.optimum, self.reference, self.guidance = optimum, reference, guidance
         self._measures, self.directions = dict(measures or {}), dict(directions or {})
-        checks.check_callable(**self._measures)
+        self.validator = validate
+        checks.check_callable(**self._measures | {"validate": validate})
 
     def evaluate(self, individual: Individual) -> Any:
         """Return what the toolbox's `evaluate` does."""
