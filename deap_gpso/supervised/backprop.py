@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from deap_gpso.operators.mutation import mutBlend
 from deap_gpso.supervised.number_edits import NumberEdits
 from deap_gpso.supervised.sample import P, Sample, Trace
 from deap_gpso.supervised.task import Supervised
-from deap_gpso.supervised.truth_edits import truth_edit
+from deap_gpso.supervised.truth_edits import truth_edits
 from deap_gpso.trees.geometry import Individual, Node, replace_nodes, trees_for_sets
 
 
@@ -47,7 +48,7 @@ def mutBackprop(individual: Individual, task: Supervised) -> tuple[Individual]:
     psets = task.pset if isinstance(task.pset, Sequence) else [task.pset]
     tree, *adfs = trees_for_sets(individual, psets)
     if random.random() >= P["random"]:
-        if task.sample is None or task.sample.names != len(psets[0].mapping):
+        if task.sample is None or not task.sample.is_current():
             task.sample = Sample(task)
         if nodes := _improved(Trace(list(tree), adfs, task.sample)):
             replace_nodes(tree, nodes)
@@ -63,14 +64,19 @@ def _improved(trace: Trace) -> list[Node] | None:
         return None
     places = [_choose_node(trace) for _ in range(P["places"])]
     if trace.is_truth(places[0]):
-        truths = [it for it in dict.fromkeys(places) if trace.is_truth(it)][: P["tries"]]
-        return next(filter(None, (truth_edit(trace, place) for place in truths)), None)
-    numbers = [place for place in places if not trace.is_truth(place)]
-    for nodes in NumberEdits(trace).children(numbers):
+        truths = list(filter(trace.is_truth, dict.fromkeys(places)))[: P["tries"]]
+        children = chain.from_iterable(truth_edits(trace, place) for place in truths)
+        if not P["bcheck"]:
+            return next(children, None)
+    else:
+        children = NumberEdits(trace).children([it for it in places if not trace.is_truth(it)])
+    for nodes in children:
         output = trace.run(nodes)
         if sample.overshoot(output) > max(P["guard"], sample.overshoot(trace.outputs[0])):
             continue
-        allowed = error * (1 + P["slack"] * max(len(trace.nodes) - len(nodes), 0) - 1e-9)
+        allowed = error * (
+            1 + P["slack"] * max(len(trace.nodes) - len(nodes), 0) - 1e-9
+        ) + sample.rounding * (len(nodes) < len(trace.nodes))
         if sample.errors(output).sum() <= allowed:
             return nodes
     return None

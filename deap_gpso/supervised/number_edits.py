@@ -14,11 +14,11 @@ import numpy as np
 
 from deap_gpso.deap_internals import make_ephemeral
 from deap_gpso.supervised.columns import Floats, as_floats
-from deap_gpso.supervised.donors import Donors, Wrap
+from deap_gpso.supervised.donors import Donors
+from deap_gpso.supervised.grammar import Wrap
 from deap_gpso.supervised.sample import P, Trace, log_uniform
 from deap_gpso.trees.geometry import Node
 from deap_gpso.trees.identity import same_nodes
-from deap_gpso.trees.outputs import release
 
 _STEP = 2**-20
 _RESOLUTION = 1e-6  # of a share of a sum of squares, in single precision
@@ -55,11 +55,11 @@ class NumberEdits:
     """The edits of one tree, in one call of `mutBackprop`."""
 
     def __init__(self, trace: Trace) -> None:
-        self.trace, self.sample, self.library = trace, trace.sample, trace.sample.library
+        self.trace, self.sample, self.grammar = trace, trace.sample, trace.sample.grammar
         residuals, self.weights = self.sample.least_squares(trace.floats(0)[self.sample.real])
         self.residuals = residuals * self.weights
         self.price = log_uniform(P["lo"], P["hi"])
-        free = [place for place, node in enumerate(trace.nodes) if type(node) in self.library.free]
+        free = [place for place, node in enumerate(trace.nodes) if type(node) in self.grammar.free]
         chosen = free if len(free) <= P["consts"] else random.sample(free, P["consts"])
         slopes = {place: self._weighted(trace.slope(place)) for place in chosen}
         self.slopes = {place: it for place, it in slopes.items() if 0 < it @ it < math.inf}
@@ -73,7 +73,7 @@ class NumberEdits:
         donors = cache(lambda slot: self.trace.donors(slot, is_binary=False, below=places))
         openings = filter(None, map(self._opening, places))
         edits = [self._best_edit(it, donors(it.slot)) for it in openings if donors(it.slot).trees]
-        present = (it := self.residuals[: self.sample.ranked]) @ it
+        present = (it := self.residuals[: self.sample.ranked]) @ it + self.sample.rounding
         for edit in sorted(edits, key=lambda edit: edit.score)[: P["verify"]]:
             if edit.score < present * P["hope"]:
                 yield from self._applied(edit)
@@ -87,16 +87,13 @@ class NumberEdits:
         return weighted
 
     def _opening(self, index: int) -> Opening | None:
-        trace, library = self.trace, self.library
+        trace, grammar = self.trace, self.grammar
         slot, value, slope = trace.slot(index), trace.floats(index), trace.slope(index)
-        wraps = library.wraps(slot, trace.nodes[index].ret)
+        wraps = grammar.wraps(slot, trace.nodes[index].ret)
         wrap = random.choice(wraps) if wraps and random.random() > P["replace"] else None
         if wrap:  # a straight line through its outputs for a donor near 1
-            function, own = trace.functions[wrap.node.name], trace.outputs[index]
-            low, high = (
-                as_floats(release(function.apply(wrap.ordered(own, it))), self.sample.rows)
-                for it in (1.0, 1.0 + _STEP)
-            )
+            calls = [wrap.ordered(trace.outputs[index], it) for it in (1.0, 1.0 + _STEP)]
+            low, high = (grammar.call(wrap.node, it, self.sample.rows) for it in calls)
             gain = (high - low) / _STEP
             slot, value, lever = wrap.slot, value - (low - gain), self._weighted(slope * gain)
         else:
@@ -104,10 +101,10 @@ class NumberEdits:
         wanted = self.residuals + self._weighted(slope * value)
         if not (0 < lever @ lever < math.inf and wanted @ wanted < math.inf):
             return None
-        is_added = wrap and wrap.node.name in library.adder_names
+        is_added = wrap and wrap.node.name in grammar.adders
         inside = range(0) if is_added else range(index, trace.ends[index])
         constants = tuple(place for place in self.slopes if place not in inside)
-        adder = library.arithmetic(slot).adder if random.random() < P["affine"] else None
+        adder = grammar.arithmetic(slot).adder if random.random() < P["affine"] else None
         return Opening(index, wrap, slot, wanted, lever, constants, adder)
 
     def _best_edit(self, opening: Opening, donors: Donors) -> Edit:
@@ -127,18 +124,19 @@ class NumberEdits:
         prices = np.exp(price * donors.sizes)
         factors = donors.scales * np.float32(reach / math.sqrt(total))
         shares = 1 + factors * (factors * across - 2 * along)
-        options = [(*_least(shares, prices), None)]
-        if multiplier := self.library.arithmetic(opening.slot).multiplier:
-            score, best = _least(1 - along * along / across, prices)
-            options.append((score * math.exp(2 * price), best, multiplier))
-        score, best, multiplier = min(options, key=lambda option: option[0])
+        share, best = _least(shares, prices)
+        added, factor = 0, None
+        if multiplier := self.grammar.arithmetic(opening.slot).multiplier:
+            scaled, other = _least(1 - along * along / across, prices)
+            if scaled * prices[other] * math.exp(2 * price) < share * prices[best]:
+                share, best, added, factor = scaled, other, 2, multiplier
         donor = donors.trees[best]
-        if opening.adder:
-            score *= math.exp(2 * price)
-            if math.exp(price) <= score:
-                score, donor, multiplier = math.exp(price), [], None
-        growth = 1 if opening.wrap else -self.trace.size(opening.index_)
-        return Edit(score * total * math.exp(price * growth), opening, donor, multiplier)
+        growth = len(donor) + added + (2 if opening.adder else 0)
+        if opening.adder and share * math.exp(price * (growth - 1)) >= 1:
+            share, donor, factor, growth = 1.0, [], None, 1
+        growth += 1 if opening.wrap else -self.trace.size(opening.index_)
+        expected = (share if share > 30 * _RESOLUTION else 0) * total + self.sample.rounding
+        return Edit(expected * math.exp(price * growth), opening, donor, factor)
 
     def _basis(self, constants: tuple[int, ...]) -> Floats:
         """Return orthonormal rows that span what those constants can do on the ranking rows."""
@@ -163,7 +161,7 @@ class NumberEdits:
                 new.append(effect)
             else:
                 wanted = wanted - effect
-        ephemeral = self.library.arithmetic(slot).ephemeral
+        ephemeral = self.grammar.arithmetic(slot).ephemeral
         for nodes, values in self._fits(constants, new, wanted):
             leaves = [make_ephemeral(ephemeral, value) for value in values]
             branch = [multiplier, leaves[-1], *donor] if multiplier else donor
@@ -211,6 +209,7 @@ def _unit(vector: Floats, like: Floats) -> Floats:
 
 
 def _least(shares: Any, prices: Any) -> tuple[float, int]:
-    scores = np.fmin((np.abs(shares) + _RESOLUTION) * prices, np.inf)  # NaN becomes infinite
-    best = int(scores.argmin())
-    return float(scores[best]), best
+    """Return the share that is least when it is multiplied by its price, and its place."""
+    shares = np.fmin(np.abs(shares) + _RESOLUTION, np.inf)  # NaN becomes infinite
+    best = int((shares * prices).argmin())
+    return float(shares[best]), best

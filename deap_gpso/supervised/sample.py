@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from deap import gp
 
+from deap_gpso.randomness import random_state_kept, seed_generators
 from deap_gpso.supervised import losses
 from deap_gpso.supervised.columns import Bits, Column, Floats, as_column, as_floats, join
 from deap_gpso.supervised.donors import Donors, Library, shelf_of
+from deap_gpso.supervised.grammar import Grammar
 from deap_gpso.supervised.task import ColumnEvaluator, Supervised
 from deap_gpso.trees.geometry import Node, Tree, subtree_ends
 from deap_gpso.trees.outputs import release
@@ -44,6 +46,9 @@ P: dict[str, Any] = {
     "verify": 1,
     "hope": 1.0,
     "lasttune": 0,
+    "bgrow": 0,
+    "trows": 256,
+    "bcheck": 0,
     "slack": 0.002,
 }
 
@@ -60,7 +65,7 @@ class Sample:
         rng = np.random.default_rng(0)
         self.task, columns = task, task.columns
         self.pset = task.pset[0] if isinstance(task.pset, Sequence) else task.pset
-        self.names = len(self.pset.mapping)
+        self._names = len(self.pset.mapping)
         is_logic = all(type(column) is Bits for column in columns)
         self.chosen = rng.permutation(len(task))[: TRUTH_ROWS if is_logic else ROWS]
         self.guards = GUARDS if any(map(_is_continuous, columns)) else 0
@@ -71,10 +76,22 @@ class Sample:
         shares = rng.uniform(-REACH, 1 + REACH, self.guards)
         columns = [self._with_guards(column, ends, shares) for column in columns]
         self.evaluator = ColumnEvaluator(task.pset, *columns, max_bytes=task.max_bytes // 8)
-        self.library = Library(self.pset, self.evaluator, self.guards + self.ranked, self.guards)
+        with random_state_kept():  # the same in every process, and whenever it is made
+            seed_generators(0)
+            self.grammar = Grammar(self.pset, self.evaluator.functions())
+            leaves = [self.evaluator.output(gp.PrimitiveTree([it])) for it in self.grammar.leaves]
+            first = slice(self.guards + self.ranked)
+            leaves = [as_column(output, self.rows).take(first) for output in leaves]
+            self.library = Library(self.grammar, leaves, self.guards)
         self.target = task.target.take(self.chosen)
         self.targets = as_floats(self.target, len(self.chosen))
+        self.rounding = 1e-28 * float(np.nansum(self.targets**2))  # of a sum of squared errors
         self.low, self.high = self.targets.min(), self.targets.max()
+
+    def is_current(self) -> bool:
+        """Tell whether the primitive set is still the one that the library was made from."""
+        is_same = self.grammar.functions is self.evaluator.functions()
+        return is_same and self._names == len(self.pset.mapping)
 
     def _with_guards(self, column: Column, ends: Any, shares: Floats) -> Column:
         if not _is_continuous(column):
@@ -260,11 +277,11 @@ class Trace:
         return slope
 
     def _chained(self, index: int, slope: Any) -> Any:
-        parent, library = self.parents[index], self.sample.library
+        parent, grammar = self.parents[index], self.sample.grammar
         name = self.nodes[parent].name
-        if name in library.adder_names:
+        if name in grammar.adders:
             return slope
-        if name in library.multiplier_names:
+        if name in grammar.multipliers:
             other = self.ends[index] if index == parent + 1 else parent + 1
             return slope * (it if type(it := self.outputs[other]) is float else self.floats(other))
         if type(value := self.outputs[index]) is float:

@@ -29,8 +29,7 @@ class ColumnEvaluator(Evaluator):
 
     def output(self, individual: Individual, every: list[Any] | None = None) -> Any:
         """Return the main tree's output, and put that of each of its nodes in `every`."""
-        is_alone = self._has_one_set and is_tree(individual)
-        trees = [individual] if is_alone else trees_for_sets(individual, self._sets)
+        trees = [individual] if is_tree(individual) else trees_for_sets(individual, self._sets)
         return release(self._output(trees, 0, every))
 
     def functions(self, trees: Sequence[Tree] = ()) -> dict[Any, Any]:

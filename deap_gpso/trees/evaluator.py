@@ -4,7 +4,7 @@ import mmap
 import operator
 import os
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple, NoReturn
 
@@ -25,11 +25,11 @@ from deap_gpso.trees.outputs import (
     Memory,
     Opaque,
     Subtree,
-    contents,
     exact_key,
     hold,
     release,
     size_of,
+    watch,
 )
 from deap_gpso.trees.references import Reference, ancestry, expanded, references_in
 from deap_gpso.trees.vocabulary import main_sets
@@ -52,7 +52,7 @@ class _Names(NamedTuple):
 
     values: dict[str, Any]  # held
     functions: dict[Hashable, Any]  # a `Function` or an `_ADF`
-    watched: dict[str, tuple[Any, Any]]  # the user's own editable values, and their `contents`
+    watched: dict[str, Callable[[], bool]]  # tells that the user has not edited a value
 
 
 class _Scope(NamedTuple):
@@ -212,10 +212,11 @@ class Evaluator:
                 known = memory.functions.get((pset.place, name))
                 if known is None or known.function is not value:
                     known = memory.functions[pset.place, name] = self._function_class(value, memory)
-                known.memory = memory
+                known.serve(memory)
                 functions[name] = known
+        made: dict[int, Callable[[], bool]] = {}
         watched = {
-            name: (value, contents(value))
+            name: watch(value, values[name], made)
             for name, value in given.items()
             if values[name] is not value and type(values[name]) is not Opaque
         }
@@ -253,12 +254,8 @@ class _Version:
             )
 
 
-def _was_edited(watched: dict[str, tuple[Any, Any]], used: Any) -> bool:
-    for name in watched.keys() & used:
-        value, before = watched[name]
-        if contents(value) != before:
-            return True
-    return False
+def _was_edited(watched: dict[str, Callable[[], bool]], names: Iterable[str]) -> bool:
+    return not all(map(operator.call, filter(None, set(map(watched.get, names)))))
 
 
 def _look_up(
@@ -316,8 +313,8 @@ def _run(root: Subtree, names: _Names, memory: Memory) -> Any:
                 values.append(output)
             elif type(key := subtree.key) is str:
                 values.append(named[key] if key in named else _missing(key))
-            else:  # None marks where its arguments are done
-                waiting += (subtree, values, None, *key[:0:-1])
+            else:
+                waiting += (subtree, values, None, *key[:0:-1])  # None: its arguments are done
                 values = []
             continue
         arguments, values, subtree = values, waiting.pop(), waiting.pop()

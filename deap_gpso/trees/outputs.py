@@ -4,13 +4,14 @@ import operator
 import pickle
 import sys
 import uuid
+import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from enum import Enum
-from functools import lru_cache
+from functools import lru_cache, partial
 from numbers import Number
 from threading import Lock
 from typing import Any, TypeAlias
@@ -22,6 +23,7 @@ from deap_gpso.randomness import get_random_state
 _IMMUTABLE = (Number, str, bytes, np.bool_, np.datetime64, type(None), range, Enum, type, np.ufunc)
 _CONTAINERS = (list, tuple, set, frozenset, dict)
 _MAX_NESTING = 8
+_WIDEST = 8  # columns of a table that is compared whole to see an edit of one of them
 _SUBTREE_BYTES = 400  # a Subtree, its key and its share of a growing dict, at most
 _ARRAY_BYTES = 192  # an array without its numbers
 _RECEIVED = 8  # evaluators whose memory a worker keeps between batches
@@ -103,18 +105,49 @@ def exact_key(value: Any) -> Hashable:
         return object()
 
 
-def contents(value: Any) -> Any:
-    """Return something that compares equal for as long as a value that can be held is unedited."""
+def is_same(first: Any, second: Any) -> bool:
+    """Tell whether two values that can be held are equal to the last bit."""
+    kind: Any = type(first)
+    if first is second or kind is not type(second):
+        return first is second
+    if kind is np.ndarray:
+        if first.shape != second.shape or first.dtype != second.dtype:
+            return False
+        if first.itemsize not in (1, 2, 4, 8):
+            return bool(first.tobytes() == second.tobytes())
+        bits = f"u{first.itemsize}"  # so that NaN equals NaN
+        return not np.count_nonzero(first.view(bits) != second.view(bits))
+    if kind in _CONTAINERS:
+        if kind in (set, frozenset) or len(first) != len(second):
+            return bool(len(first) == len(second) and first == second)
+        first, second = _items(first), _items(second)
+        return all(map(operator.is_, first, second)) or all(map(is_same, first, second))
+    if _is_immutable(kind):
+        return bool(first == second or (first != first and second != second))
+    if hasattr(first, "tobytes"):  # a masked array or an image
+        return bool(first.tobytes() == second.tobytes())
+    return is_same(np.asarray(first), np.asarray(second))
+
+
+def watch(value: Any, held: Any, made: dict[int, Callable[[], bool]]) -> Callable[[], bool]:
+    """Return a function that tells whether a value still is what was `held` of it.
+
+    An array in one piece of memory compares quickest. So the columns of a narrow table are watched
+    through the table, and share one function in `made`.
+    """
     if type(value) is np.ndarray:
-        return value.shape, value.tobytes("A")
-    if type(value) is dict:
-        return contents(list(value.items()))
-    if type(value) in _CONTAINERS:
-        is_flat = all(map(_is_immutable, set(map(type, value))))
-        return list(value) if is_flat else list(map(contents, value))
-    if _is_immutable(type(value)) or isinstance(value, Frozen):
-        return value if value == value else "NaN"
-    return value.tobytes() if hasattr(value, "tobytes") else contents(np.asarray(value))
+        table = value.base
+        owner = value if table is None else table
+        if type(owner) is np.ndarray and owner.flags.owndata and not owner.flags.writeable:
+            return lambda: True
+        if type(table) is np.ndarray and table.nbytes <= _WIDEST * value.nbytes:
+            value = value if value.flags.forc or not table.flags.forc else table
+        if value.flags.forc:
+            if id(value) not in made:
+                flat = value.ravel("K").view(np.uint8)
+                made[id(value)] = partial(bytearray(flat.data).__eq__, flat.data)
+            return made[id(value)]
+    return partial(is_same, value, held)
 
 
 def _items(container: Any) -> Any:
@@ -144,18 +177,26 @@ class Function:
     __slots__ = ("calls", "function", "harmless_arity", "memory", "varies")
 
     def __init__(self, function: Callable[..., Any], memory: "Memory") -> None:
-        self.function, self.memory = function, memory
+        self.function = function
+        self.serve(memory)
         self.calls, self.varies = 0, False
         is_ufunc = isinstance(function, np.ufunc)
         self.harmless_arity = getattr(function, "nin") if is_ufunc else _HARMLESS.get(id(function))  # noqa: B009
 
+    def serve(self, memory: "Memory") -> None:
+        """Refer to the memory that keeps its outputs: weakly, as a cycle would keep that alive."""
+        self.memory: Memory = weakref.proxy(memory)
+
     def apply(self, arguments: list[Any]) -> Any:
         """Take held arguments, and return a private output, or an `Opaque` if it may differ."""
-        # A function without arguments is a sensor or a source of noise, or it would be a constant.
-        if self.varies or not arguments or Opaque in map(type, arguments):
-            return Opaque(self.function(*map(release, arguments)))
+        for argument in arguments:
+            if type(argument) is Opaque:
+                return Opaque(self.function(*map(release, arguments)))
         if len(arguments) == self.harmless_arity:
             return self.function(*arguments)
+        # A function without arguments is a sensor or a source of noise, or it would be a constant.
+        if self.varies or not arguments:
+            return Opaque(self.function(*map(release, arguments)))
         if self.is_check_due():
             output = self.check(lambda: hold(self.function(*map(release, arguments))))
             return Opaque(release(output)) if self.varies else output
@@ -174,7 +215,7 @@ class Function:
             return first
         # A second call would take numbers that a seeded script expects to get elsewhere.
         drew = pickle.dumps(get_random_state()) != before
-        if drew or type(second := call()) is Opaque or contents(first) != contents(second):
+        if drew or not is_same(first, call()):
             self.varies = True
             self.memory.room = -sys.maxsize  # forget its earlier outputs
             self.memory.references.clear()
@@ -210,7 +251,7 @@ class Memory:
     """
 
     def __init__(self, max_bytes: int, owner: str | None = None, token: str | None = None) -> None:
-        self.max_bytes = max_bytes
+        self.max_bytes, self._largest = max_bytes, max_bytes // 2
         self._token = token or uuid.uuid4().hex
         self._owner = owner or self._token
         self._lock = Lock()
@@ -226,7 +267,7 @@ class Memory:
     def successor(self) -> "Memory":
         """Return an empty memory that takes this one's place, in workers too."""
         memory = Memory(self.max_bytes, self._owner)
-        memory.functions = self.functions
+        memory.functions = {key: copy(function) for key, function in self.functions.items()}
         return memory
 
     def clear(self) -> None:
@@ -250,16 +291,25 @@ class Memory:
 
     def keep_reference(self, name: str, output: Any, size: int) -> None:
         """Keep the output of a `Reference`. It is in no table, so it outlasts `clear`."""
-        self.keep(Subtree(name, None), output, size + _SUBTREE_BYTES)
+        self.keep(subtree := Subtree(name, None), output, size + _SUBTREE_BYTES)
+        if subtree.output is not None:
+            self.references[name] = subtree
 
     def keep(self, subtree: Subtree, output: Any, size: int) -> None:
-        """Keep an output, and drop the oldest ones that were not used lately (second chance)."""
-        if size > self.max_bytes // 2:
+        """Keep an output, unless it would crowd out all others."""
+        if size > self._largest:
             return
+        if size > self._output_room:
+            self._make_room(size)
+        self._output_room -= size
+        subtree.output, subtree.size = output, size
+        self._kept.append(subtree)
+
+    def _make_room(self, size: int) -> None:
+        """Drop the oldest outputs that were not used lately (second chance)."""
         with self._lock:
             kept = self._kept
-            self._output_room -= size
-            while self._output_room < 0:
+            while size > self._output_room and kept:
                 oldest = kept.popleft()
                 if oldest.used:
                     oldest.used = False
@@ -269,13 +319,6 @@ class Memory:
                     self._output_room += oldest.size
                     if type(oldest.key) is str:
                         self.references.pop(oldest.key, None)
-            if subtree.output is None:
-                subtree.output, subtree.size = output, size
-                kept.append(subtree)
-                if type(subtree.key) is str:
-                    self.references[subtree.key] = subtree
-            else:  # another thread was first
-                self._output_room += size
 
 
 def _received(max_bytes: int, owner: str, token: str) -> Memory:
