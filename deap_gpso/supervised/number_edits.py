@@ -21,7 +21,7 @@ from deap_gpso.trees.geometry import Node
 from deap_gpso.trees.identity import same_nodes
 
 _STEP = 2**-20
-_RESOLUTION = 1e-6  # of a share of a sum of squares, in single precision
+_RESOLUTION = 5e-6  # of a share of a sum of squares, in single precision
 
 
 class Opening(NamedTuple):
@@ -74,7 +74,7 @@ class NumberEdits:
         openings = filter(None, map(self._opening, places))
         edits = [self._best_edit(it, donors(it.slot)) for it in openings if donors(it.slot).trees]
         present = (it := self.residuals[: self.sample.ranked]) @ it + self.sample.rounding
-        for edit in sorted(edits, key=lambda edit: edit.score)[: P["verify"]]:
+        for edit in sorted(edits, key=_score)[: P["verify"]]:
             if edit.score < present * P["hope"]:
                 yield from self._applied(edit)
         if self.slopes and P["lasttune"]:
@@ -110,33 +110,42 @@ class NumberEdits:
     def _best_edit(self, opening: Opening, donors: Donors) -> Edit:
         """Rank the donors on the first rows, as if the constants were fitted again for each."""
         rows, price = self.sample.ranked, self.price
+        ephemeral, _, multiplier = self.grammar.arithmetic(opening.slot)
         wanted, lever = opening.wanted[:rows], opening.lever[:rows]
-        basis = self._basis(opening.constants)
-        if opening.adder:
-            basis = np.vstack([basis, _unit(lever - (basis @ lever) @ basis, lever)])
+        reach = math.sqrt(lever @ lever) + 1e-300
+        basis, lever = self._basis(opening.constants), lever / reach
         wanted = wanted - (basis @ wanted) @ basis
-        total, reach = wanted @ wanted + 1e-300, math.sqrt(lever @ lever) + 1e-300
-        lever = lever / reach
+        growth = 1 if opening.wrap else -self.trace.size(opening.index_)
+
+        def edit(squares: float, added: int, *parts: Any) -> Edit:
+            score = (squares + self.sample.rounding) * math.exp(price * (growth + added))
+            return Edit(score, opening, *parts)
+
+        edits = []
+        if ephemeral:
+            offset = lever - (basis @ lever) @ basis
+            offset /= math.sqrt(offset @ offset + 1e-9)
+            left = wanted - (offset @ wanted) * offset
+            edits.append(edit(left @ left, 1, [], None))
+            if opening.adder:
+                basis, wanted, growth = np.vstack([basis, offset]), left, growth + 2
+
+        total = wanted @ wanted + 1e-300
         products = donors.times(np.vstack([wanted / math.sqrt(total), basis]) * lever)
         along, explained = products[0], np.einsum("ij,ij->j", products[1:], products[1:])
-        across = donors.squares_times(lever * lever * (1 + 10 * _RESOLUTION)) - explained
-
-        prices = np.exp(price * donors.sizes)
+        across = donors.squares_times(lever * lever * (1 + _RESOLUTION)) - explained
         factors = donors.scales * np.float32(reach / math.sqrt(total))
-        shares = 1 + factors * (factors * across - 2 * along)
-        share, best = _least(shares, prices)
-        added, factor = 0, None
-        if multiplier := self.grammar.arithmetic(opening.slot).multiplier:
-            scaled, other = _least(1 - along * along / across, prices)
-            if scaled * prices[other] * math.exp(2 * price) < share * prices[best]:
-                share, best, added, factor = scaled, other, 2, multiplier
-        donor = donors.trees[best]
-        growth = len(donor) + added + (2 if opening.adder else 0)
-        if opening.adder and share * math.exp(price * (growth - 1)) >= 1:
-            share, donor, factor, growth = 1.0, [], None, 1
-        growth += 1 if opening.wrap else -self.trace.size(opening.index_)
-        expected = (share if share > 30 * _RESOLUTION else 0) * total + self.sample.rounding
-        return Edit(expected * math.exp(price * growth), opening, donor, factor)
+        options = [(1 + factors * (factors * across - 2 * along), 0, None)]
+        if multiplier:
+            options.append((1 - along * along / across, 2, multiplier))
+        prices = np.exp(price * donors.sizes)
+        for shares, added, factor in options:  # the shares of `total` that each donor leaves
+            shares = np.fmin(np.abs(shares) + _RESOLUTION, np.inf)  # NaN becomes infinite
+            best = (shares * prices).argmin()
+            share, donor = float(shares[best]), donors.trees[best]
+            squares = share * total if share > 4 * _RESOLUTION else 0
+            edits.append(edit(squares, len(donor) + added, donor, factor))
+        return min(edits, key=_score)
 
     def _basis(self, constants: tuple[int, ...]) -> Floats:
         """Return orthonormal rows that span what those constants can do on the ranking rows."""
@@ -154,7 +163,7 @@ class NumberEdits:
         """Yield the tree with an edit, and with its constants fitted on all rows of the sample."""
         trace, (_, opening, donor, multiplier) = self.trace, edit
         index, wrap, slot, wanted, lever, constants, adder = opening
-        new = [lever] if adder else []
+        new = [lever] if adder or not donor else []
         if donor and (multiplier or constants or adder):
             effect = lever * as_floats(trace.run(donor), self.sample.rows)[self.sample.real]
             if multiplier:
@@ -165,8 +174,10 @@ class NumberEdits:
         for nodes, values in self._fits(constants, new, wanted):
             leaves = [make_ephemeral(ephemeral, value) for value in values]
             branch = [multiplier, leaves[-1], *donor] if multiplier else donor
-            if adder:
-                branch = [adder, leaves[0], *branch] if branch else leaves
+            if not donor:
+                branch = leaves
+            elif adder:
+                branch = [adder, leaves[0], *branch]
             if wrap:
                 first, second = wrap.ordered(nodes[index : trace.ends[index]], branch)
                 branch = [wrap.node, *first, *second]
@@ -203,13 +214,5 @@ class NumberEdits:
             yield nodes, steps[len(constants) :]
 
 
-def _unit(vector: Floats, like: Floats) -> Floats:
-    """Scale a vector to length 1, unless it is only the rounding of `like`."""
-    return vector / math.sqrt(vector @ vector + 1e-9 * (like @ like) + 1e-300)
-
-
-def _least(shares: Any, prices: Any) -> tuple[float, int]:
-    """Return the share that is least when it is multiplied by its price, and its place."""
-    shares = np.fmin(np.abs(shares) + _RESOLUTION, np.inf)  # NaN becomes infinite
-    best = int((shares * prices).argmin())
-    return float(shares[best]), best
+def _score(edit: Edit) -> float:
+    return edit.score if edit.score == edit.score else math.inf

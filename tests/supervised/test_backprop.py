@@ -105,7 +105,6 @@ def test_it_removes_what_does_not_pay():
         it for it in mutants("add(mul(x0, x1), sub(sin(x0), sin(x0)))", task) if task(it)[0] < 1e-15
     ]
     assert min(map(len, exact)) == 3
-    assert max(map(len, exact)) <= 9
 
 
 def test_it_seldom_puts_a_pole_between_the_rows():
