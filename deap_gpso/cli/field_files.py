@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,12 +19,15 @@ from deap_gpso.vectorfield.field import NAMED_FIELDS
 from deap_gpso.vectorfield.field.grid import MAX_VALUES, check_grid
 
 TABLES = (".csv", ".tsv", ".txt", ".xlsx")
-_DATASET_OPTIONS = ("dt", "u", "v", "sel", "units")
+_DATASET_OPTIONS = ("dt", "u", "v", "eastward", "sel", "units")
 _COLUMNS = {
     "x": ("x", "lon", "longitude"),
     "y": ("y", "lat", "latitude"),
-    "time": ("time", "t"),
+    "time": ("time", "datetime", "date"),
+    "level": ("depth", "level", "altitude", "z"),
+    "t": ("t",),
 }
+_UNIT_IN_NAME = re.compile(r"(.+?) ?[(\[](.+)[)\]]")
 
 
 def add_field_options(parser: argparse.ArgumentParser) -> None:
@@ -33,13 +37,19 @@ def add_field_options(parser: argparse.ArgumentParser) -> None:
         "--field",
         nargs="+",
         default=["tornado"],
-        help=f"{', '.join(NAMED_FIELDS)}; a NetCDF file, or one for each component; a CSV file "
+        help=f"{', '.join(NAMED_FIELDS)}; NetCDF files, with one or both components and some "
+        "frames in each; a CSV file "
         "with the columns x, y, u and v; or a .npz file with the arrays u, v and bounds; "
         "default: tornado",
     )
     add("--dt", type=float, metavar="SECONDS", help="the length of a step, for NetCDF and CSV")
     add("--u", metavar="NAME", help="the velocity along x, if it is not found")
     add("--v", metavar="NAME", help="the velocity along y")
+    add(
+        "--eastward",
+        action=argparse.BooleanOptionalAction,
+        help="u points east, or else along the grid; by default its attributes say",
+    )
     pairs: dict[str, Any] = {"type": _assignment, "nargs": "+", "action": "extend"}
     add("--sel", metavar="NAME=VALUE", help="a part, such as depth=0 or lat=20..50", **pairs)
     add("--units", metavar="NAME=UNIT", help="units that the file lacks, such as u=cm/s", **pairs)
@@ -70,22 +80,28 @@ def read_field(args: argparse.Namespace) -> VectorField:
                 f"Expected --field to be {', '.join(NAMED_FIELDS)} or a NetCDF, CSV or .npz file, "
                 f"got {str(path)!r}, which is no file."
             )
-    suffix = "" if others else paths[0].suffix.lower()
-    if suffix == ".npz":
+    if not others and paths[0].suffix.lower() == ".npz":
         _refuse_dataset_options(args)
         return VectorField(**_read_arrays(paths[0]), **given(args, "push"))
     if args.dt is None:
         raise ValueError(
             f"{name} holds speeds, so --dt must say how many seconds a step lasts, as in --dt 3600."
         )
+    from deap_gpso.vectorfield.field.reading import decoded, select
+
     with ExitStack() as files:
-        dataset = _read_rows(paths[0], args) if suffix in TABLES else _open_netcdf(paths, files)
+        datasets = [
+            _read_rows(path, args) if path.suffix.lower() in TABLES else _open_netcdf(path, files)
+            for path in paths
+        ]
         for name, unit in args.units or ():
-            _variable(dataset, name, "--units").attrs["units"] = unit
-        for name, value in args.sel or ():
-            dataset = _select(dataset, name, value)
+            _set_units(datasets, name, unit)
         with _damage_reported(name=" or ".join(args.field), kinds=(RuntimeError,)):
-            return VectorField.from_xarray(dataset, **given(args, "dt", "u", "v", "push"))
+            datasets = list(map(decoded, datasets))
+            for name, value in args.sel or ():
+                datasets = select(datasets, name, value)
+            options = given(args, "dt", "u", "v", "eastward", "push")
+            return VectorField.from_xarray(datasets, **options)
 
 
 def _refuse_dataset_options(args: argparse.Namespace) -> None:
@@ -120,19 +136,62 @@ def _read_arrays(path: Path) -> dict[str, Any]:
         return {name: arrays[name] for name in names}
 
 
-def _open_netcdf(paths: list[Path], files: ExitStack) -> Any:
-    with needs_extra("Reading NetCDF"):
-        import netCDF4  # noqa: F401
-        import xarray as xr
+def _open_netcdf(path: Path, files: ExitStack) -> Any:
+    import xarray as xr
 
-    parts = []
-    for path in paths:
-        with _damage_reported(f"{path}, read as NetCDF,", (OSError,)):
-            parts.append(files.enter_context(xr.open_dataset(path, engine="netcdf4")))
-    try:
-        return xr.merge(parts, compat="override", join="exact")
-    except ValueError as error:
-        raise ValueError(f"The files must have the same coordinates, but: {error}") from error
+    with _damage_reported(f"{path}, read as NetCDF,", (OSError,)):
+        options: dict[str, Any] = {"decode_times": False, "decode_timedelta": False}
+        return files.enter_context(xr.open_dataset(path, engine="netcdf4", **options))
+
+
+def _set_units(datasets: list[Any], name: str, unit: str) -> None:
+    known = dict.fromkeys(key for dataset in datasets for key in dataset.variables)
+    if name not in known:
+        raise ValueError(f"--units must name one of {', '.join(known)}, got {name!r}.")
+    for dataset in (dataset for dataset in datasets if name in dataset.variables):
+        dataset[name].attrs["units"] = unit
+
+
+def _without_units(table: Any) -> tuple[Any, dict[str, str]]:
+    """Take units out of a table's names, or out of its first row, where ERDDAP writes them."""
+    from deap_gpso.tables.numbers import with_numbers
+    from deap_gpso.vectorfield.field.reading.units import metres_per_second
+
+    split = {name: found for name in table if (found := _UNIT_IN_NAME.fullmatch(name))}
+    bare = [split[name][1] if name in split else name for name in table]
+    split = {name: found for name, found in split.items() if bare.count(found[1]) == 1}
+    table = table.rename(columns={name: found[1] for name, found in split.items()})
+    units = {found[1]: found[2] for found in split.values()}
+    first = {name: cell for name, cell in table.iloc[0].items() if isinstance(cell, str)}
+    if any(map(metres_per_second, first.values())):
+        table, units = table.iloc[1:], units | first
+        table = table.assign(**with_numbers(table[list(first)].fillna(""), ",", None))
+    return table, units
+
+
+def _grid_columns(table: Any) -> dict[str, str]:
+    """The columns along which the grid runs, by their roles, from the slowest to the fastest."""
+    from deap_gpso.tables import find_column
+
+    present = {name.lower(): name for name in table.columns}
+    found = {
+        role: next((present[name] for name in usual if name in present), None)
+        for role, usual in _COLUMNS.items()
+    }
+    columns = {role: found[role] or find_column(table, role) for role in "yx"}
+    if found["time"]:
+        columns = {"time": found["time"]} | columns
+    # A depth may be the sea bed's, and T a temperature. An axis tells apart the rows of one point.
+    for role, name in (("level", found["level"]), ("time", found["t"])):
+        if name and role not in columns:
+            is_constant = role == "level" and table[name].nunique() == 1
+            known = list(columns.values())
+            if (
+                is_constant
+                or table.duplicated([name, *known]).sum() < table.duplicated(known).sum()
+            ):
+                columns = {role: name} | columns
+    return columns
 
 
 def _read_rows(path: Path, args: argparse.Namespace) -> Any:
@@ -140,24 +199,23 @@ def _read_rows(path: Path, args: argparse.Namespace) -> Any:
     with needs_extra("Reading a table"):
         import xarray as xr
 
-        from deap_gpso.tables import numbers_in, read_table
+        from deap_gpso.tables import find_column, numbers_in, read_table
+        from deap_gpso.vectorfield.field.reading.velocities import usual_pairs
 
-    table = read_table(path)
-    present = {name.lower(): name for name in table.columns}
-    names = {
-        role: next((present[name] for name in usual if name in present), role)
-        for role, usual in _COLUMNS.items()
-    }
-    dims = [names[role] for role in ("time", "y", "x") if role != "time" or names[role] in table]
+    table, units = _without_units(read_table(path))
+    names = _grid_columns(table)
+    dims = list(names.values())
     coordinates, places = {}, []
-    for dim in dims:
-        is_date = dim == names["time"] and table[dim].dtype.kind != "f"
+    for role, dim in names.items():
+        is_date = role == "time" and table[dim].dtype.kind != "f"
         values = _dates(table[dim]) if is_date else numbers_in(table, dim)
         if len(lines := table.index[~np.isfinite(values)]):
             raise ValueError(f"Line {lines[0]} of {path} has no {dim}, or not a finite one.")
         distinct, place = np.unique(values, return_inverse=True)
-        unit = "s" if dim == names["time"] else "m" if dim.lower() in "xy" else "degrees"
-        coordinates[dim] = (dim, distinct, {} if is_date else {"units": unit})
+        unit = units.get(dim, {"time": "s", "level": ""}.get(role, "m"))
+        attributes = {"units": "degrees" if dim.lower().startswith(("lon", "lat")) else unit}
+        attributes = {} if is_date else attributes
+        coordinates[dim] = (dim, distinct, attributes | ({"axis": "T"} if role == "time" else {}))
         places.append(place)
     shape = [len(distinct) for _, distinct, _ in coordinates.values()]
     if len(table) < 1.5 * max(shape[-2:]):
@@ -174,10 +232,13 @@ def _read_rows(path: Path, args: argparse.Namespace) -> Any:
             "earlier one. Keep one row for each point."
         )
     dataset = xr.Dataset(coords=coordinates)
-    for name in (args.u or "u", args.v or "v"):
+    u, v = next(iter(usual_pairs(list(table.columns))), ("u", "v"))
+    for role, typed, usual in (("u", args.u, u), ("v", args.v, v)):
+        name = find_column(table, _UNIT_IN_NAME.sub(r"\1", typed or usual))
         values = np.full(shape, np.nan)
         values.flat[cells] = numbers_in(table, name)
-        dataset[name] = (dims, values, {"units": "m/s"})
+        label = typed or (role if name.lower() == role else name)
+        dataset[label] = (dims, values, {"units": units.get(name, "m/s")})
     if len(table) < math.prod(shape):  # land has no rows, so whole lines of the grid may be absent
         filled = {dim: _with_absent_lines(dataset[dim].values) for dim in dims[-2:]}
         check_grid([*shape[:-2], *map(len, filled.values())])
@@ -207,42 +268,3 @@ def _dates(column: Any) -> Any:
             f"{line} has {column[line]!r:.40}."
         )
     return dates.dt.tz_localize(None).to_numpy()
-
-
-def _variable(dataset: Any, name: str, option: str) -> Any:
-    known = [*dataset.dims, *(key for key in dataset.variables if key not in dataset.dims)]
-    if name not in known:
-        raise ValueError(f"{option} must name one of {', '.join(known)}, got {name!r}.")
-    return dataset[name]
-
-
-def _select(dataset: Any, name: str, text: str) -> Any:
-    """Keep the range LOW..HIGH of a coordinate, or else its value that is nearest."""
-    from deap_gpso.vectorfield.field.dataset import is_longitude
-
-    coordinate, (low, is_range, high) = _variable(dataset, name, "--sel"), text.partition("..")
-    if coordinate.ndim != 1:
-        raise ValueError(f"--sel needs a coordinate with one dimension, but {name} has not.")
-    try:
-        if coordinate.dtype.kind not in "iuf":
-            part = dataset.sortby(name).sel({name: slice(low, high or low)})
-        elif not is_range:
-            part = dataset.isel(
-                {coordinate.dims[0]: [abs(coordinate.values - float(low)).argmin().item()]}
-            )
-        elif is_longitude(coordinate):
-            width = float(high) - float(low)
-            inside = (coordinate.values - float(low)) % 360 <= (width + 360 if width < 0 else width)
-            part = dataset.isel({coordinate.dims[0]: inside})
-        else:
-            first, last = sorted((float(low), float(high)))
-            inside = (first <= coordinate.values) & (coordinate.values <= last)
-            part = dataset.isel({coordinate.dims[0]: inside})
-    except (ValueError, TypeError, KeyError) as error:
-        raise ValueError(f"Expected --sel {name}=VALUE or LOW..HIGH, got {text!r}.") from error
-    if not part[name].size:
-        raise ValueError(
-            f"--sel {name}={text} leaves nothing, since {name} runs from {coordinate.values[0]} "
-            f"to {coordinate.values[-1]}."
-        )
-    return part

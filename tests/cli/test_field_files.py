@@ -1,4 +1,5 @@
 import argparse
+import re
 
 import numpy as np
 import pandas as pd
@@ -102,3 +103,118 @@ def test_damaged_files_are_refused(tmp_path):
     for options in ("f.npz", "f.nc --dt 1"):
         with pytest.raises(ValueError, match="damaged"):
             read(options)
+
+
+def wind(**coordinates):
+    """u is the hour of its frame, and v the longitude."""
+    time = pd.date_range("2020-01-04", periods=6, freq="h")
+    coordinates = {"time": time, "lat": [10.0, 11, 12], "lon": [3.0, 4, 5]} | coordinates
+    zeros = xr.DataArray(np.zeros([len(each) for each in coordinates.values()]), coordinates)
+    parts = {"u": zeros + zeros.time.dt.hour, "v": zeros + zeros.lon / 10}
+    return xr.Dataset({name: part.assign_attrs(units="m/s") for name, part in parts.items()})
+
+
+@pytest.mark.parametrize("keep_dimension", [False, True])
+def test_files_are_joined_along_time_and_selected_as_one(keep_dimension):
+    for hour in range(6):  # each counts time from its own date
+        wind().isel(time=[hour] if keep_dimension else hour).to_netcdf(f"{hour}.nc")
+    files = "3.nc 0.nc 5.nc 1.nc 4.nc 2.nc --dt 1"
+    assert read(files).u[:, 0, 0].tolist() == [0, 1, 2, 3, 4, 5]
+    assert read(f"{files} --sel time=2020-01-04T04..2020-01-05").times.tolist() == [0, 3600]
+    assert read(f"{files} --sel time=2020-01-04T03:20").u[0, 0] == 3
+
+
+@pytest.mark.parametrize("calendar", ["standard", "360_day"])
+def test_a_selection_takes_the_nearest_value_only_if_it_is_near(calendar):
+    dataset = wind(level=[850], depth=[0.49, 1.5]).convert_calendar(calendar, align_on="date")
+    dataset.to_netcdf("f.nc")
+    assert read("f.nc --dt 1 --sel depth=0 level=850 time=2020-01-04T03:40").u[0, 0] == 4
+    assert len(read("f.nc --dt 1 --sel depth=0 time=2020-01-04").times) == 6
+    for selection in ("level=200", "depth=50", "time=2020-02-01"):
+        with pytest.raises(ValueError, match="leaves nothing"):
+            read(f"f.nc --dt 1 --sel {selection}")
+
+
+def test_a_grid_with_both_ends_of_the_circle_is_cut_across_them():
+    wind(lon=np.arange(-180, 181, 5)).to_netcdf("f.nc")
+    field = read("f.nc --dt 10 --sel lon=150..-150")
+    assert np.abs(field.v[0, 0]).tolist() == [*range(150, 180, 5), *range(180, 149, -5)]
+
+
+def test_a_variable_in_hours_since_analysis_does_no_harm():
+    wind().assign(tau=("time", range(6), {"units": "hours since analysis"})).to_netcdf("f.nc")
+    assert read("f.nc --dt 3600").times.tolist() == [0, 1, 2, 3, 4, 5]
+
+
+ERDDAP_ROWS = "".join(
+    f"2020-01-0{day}T00:00:00Z,0.0,{lat},{lon},{'NaN' if lon == lat else 20 * day},5\n"
+    for day in (1, 2)
+    for lat in (1, 2)
+    for lon in (2, 3)
+)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "time,depth,latitude,longitude,water_u,water_v\nUTC,m,degrees_north,degrees_east,cm/s,m/s",
+        "time (UTC),depth (m),latitude (degrees_north),longitude (degrees_east),u (cm/s),v (m/s)",
+    ],
+)
+def test_a_table_may_state_its_units_as_erddap_does(header, tmp_path):
+    (tmp_path / "f.csv").write_text(f"{header}\n{ERDDAP_ROWS}")
+    field = read("f.csv --dt 100")
+    assert (field.u[:, 0, 0].tolist(), field.v.max()) == ([20, 40], 500)
+    assert (field.times.tolist(), field.land.sum()) == ([0, 864], 1)
+    assert "level: depth 0 m" in field.describe()
+
+
+def test_a_column_named_t_is_time_only_if_it_tells_rows_apart():
+    table().assign(T=np.linspace(4, 9, 12), depth=range(12)).to_csv("warm.csv", index=False)
+    assert read("warm.csv --dt 1").u.shape == (3, 4)
+    pd.concat(table().assign(T=time) for time in (0, 60)).to_csv("f.csv", index=False)
+    assert read("f.csv --dt 1").times.tolist() == [0, 60]
+
+
+def test_land_marked_as_minus_999_in_centimetres_a_second_is_land():
+    rows = table()
+    rows.loc[5, ["u", "v"]] = -999
+    rows.to_csv("f.csv", index=False)
+    with pytest.warns(UserWarning, match="-999"):
+        field = read("f.csv --dt 1 --units u=cm/s v=cm/s")
+    assert np.argwhere(field.land).tolist() == [[1, 1]]
+
+
+def bare_storm():
+    dataset = wind().rename(time="timestep").assign_coords(timestep=range(0, 36, 6))
+    return dataset.drop_attrs()
+
+
+def global_curvilinear():
+    lon, lat = np.meshgrid(np.arange(0.0, 120, 4), np.arange(-30.0, 30, 4))
+    speed = ("y", "x"), np.ones(lon.shape), {"units": "m/s"}
+    places = {"nav_lon": (("y", "x"), lon), "nav_lat": (("y", "x"), lat)}
+    return xr.Dataset({"uo": speed, "vo": speed}, places)
+
+
+@pytest.mark.parametrize(
+    "dataset",
+    [
+        bare_storm(),
+        global_curvilinear(),
+        wind(lon=np.arange(-180, 181, 5), lat=np.arange(-90, 91, 2.5), level=[200, 850]),
+        wind(lat=np.arange(88, 30, -2), member=["control", "wet"]),
+        wind().assign(u10=wind().u, v10=wind().v).expand_dims(bottom_top=2),
+    ],
+)
+def test_the_advice_of_each_error_leads_to_a_field(dataset):
+    dataset.to_netcdf("f.nc")
+    options = "f.nc --dt 60"
+    for _ in range(4):
+        try:
+            field = read(options)
+            break
+        except ValueError as error:
+            options += " " + re.search(r"on the command line, (.*?)\)", str(error))[1]
+    assert options != "f.nc --dt 60"
+    assert not field.land.any()

@@ -1,5 +1,6 @@
 import re
 
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,6 +73,16 @@ LAYOUTS = {
     "another calendar": lambda d: d.convert_calendar("noleap"),
     "across 0°": lambda d: d.assign_coords(lon=(d.lon - 5) % 360).sortby("lon"),
     "across 180°": lambda d: d.assign_coords(lon=(d.lon + 355) % 360 - 180),
+    "one file a component": lambda d: [d[["vo"]], d[["uo"]]],
+    "one file a time": lambda d: [d.isel(time=time) for time in (2, 0, 1)],
+    "files of several times": lambda d: [d.isel(time=[2]), d.isel(time=[0, 1])],
+    "coordinates in two precisions": lambda d: [
+        d[["uo"]],
+        d[["vo"]].assign_coords(lon=np.float32(d.lon + 1e-6)),
+    ],
+    "a variable with no date": lambda d: d.assign(
+        tau=("time", [0, 6, 12], {"units": "hours since analysis"})
+    ),
     "plain dimensions": lambda d: d.swap_dims(lon="x", lat="y").assign_coords(x=np.arange(9)),
 }
 
@@ -146,9 +157,9 @@ def test_a_wide_window_or_a_depth_axis_gets_a_selection_that_works(dataset):
         (ocean().assign(u10=ocean().uo, v10=ocean().vo), "several pairs"),
         (ocean(lon=[1, 2, 2, 3]), "lon has a missing or repeated value"),
         (ocean().sel(lat=slice(61, 59)), "lat has no values"),
-        (ocean().fillna(-999), "holds -999"),
-        (ocean().drop_vars("lon"), "needs a one-dimensional coordinate"),
-        (ocean().assign(vo=ocean().vo.rename(lat="lat_v")), "same points"),
+        (in_units(ocean(), 3000, "m/s"), "over 900 m/s"),
+        (ocean().drop_vars("lon"), "needs two or more points along each"),
+        ([ocean()[["uo"]], ocean(lon=np.arange(9, 14))[["vo"]]], "different regions"),
     ],
 )
 def test_what_cannot_be_read_is_explained(dataset, message):
@@ -167,3 +178,113 @@ def test_labelled_arrays_are_not_taken_for_plain_ones():
     frame = ocean().isel(time=0, lat=slice(None, None, -1))
     with pytest.raises(TypeError, match="from_xarray"):
         VectorField(frame.uo, frame.vo)
+
+
+@pytest.mark.parametrize("opened", [{}, {"mask_and_scale": False}])
+@pytest.mark.parametrize(
+    ("land", "attributes"),
+    [
+        (netCDF4.default_fillvals["i2"], {}),
+        (30_000, {"valid_range": np.int16([-3000, 3000])}),
+        (-600, {"valid_min": np.int16(-500)}),
+        (501, {"valid_max": np.int16(500)}),
+        (600, {"missing_value": np.int16(600)}),
+    ],
+)
+def test_packed_land_is_what_netcdf4_masks(land, attributes, opened, tmp_path, recwarn):
+    stored = np.random.default_rng(0).integers(-500, 501, (5, 9), dtype=np.int16)
+    stored[0, :2], stored[3:, 4] = (-500, 500), land
+    ocean().isel(time=0).drop_vars(["uo", "vo"]).to_netcdf(tmp_path / "f.nc")
+    with netCDF4.Dataset(tmp_path / "f.nc", "a") as file:
+        for name in "uv":
+            variable = file.createVariable(name, "i2", ("lat", "lon"))
+            variable[:] = stored
+            variable.setncatts({"units": "m/s", "scale_factor": np.float32(0.003), **attributes})
+            variable.add_offset = np.float32(0.2)
+        expected = file["u"][:]
+    with xr.open_dataset(tmp_path / "f.nc", **opened) as dataset:
+        field = read(dataset)
+    assert field.land.sum() == 2
+    np.testing.assert_allclose(field.u / 3600, expected.filled(np.nan), atol=1e-6)
+    assert not [each for each in recwarn if "mark for land" in str(each.message)]
+
+
+def test_a_valid_range_in_real_speeds_does_not_mask_packed_values():
+    dataset = packed(ocean())
+    dataset.uo.attrs["valid_range"] = np.float32([-2, 2])
+    assert read(dataset).land.sum() == 1
+
+
+@pytest.mark.parametrize(("filler", "units"), [(-999, "cm/s"), (9999, "m/s"), (-327.67, "cm/s")])
+def test_an_undeclared_filler_is_land(filler, units):
+    with pytest.warns(UserWarning, match=f"holds {filler}"):
+        field = read(in_units(ocean(), 100 if units == "cm/s" else 1, units).fillna(filler))
+    assert np.argwhere(field.land).tolist() == [[1, 2]]
+
+
+def test_a_narrow_jet_is_no_filler():
+    u = np.full((4, 4), 0.1)
+    u[2] = 1.5
+    assert not read(projected(np.arange(4), np.arange(4), u, 0 * u)).land.any()
+
+
+def test_gaps_are_filled_along_time_and_counted():
+    hours = np.cumsum(np.arange(17) % 3 + 1)
+    truth = hours[:, None, None] / 100 + np.random.default_rng(0).random((20, 30))
+    gaps = np.random.default_rng(1).random(truth.shape) < 0.05
+    gaps[[0, -1]], gaps[8], gaps[:, :2] = False, True, False
+    u = np.where(gaps, np.nan, truth)
+    u[:, :2] = np.nan
+    u[3, 0, 0] = 0.3  # a stray value on land
+    dataset = ocean(lon=np.arange(30) / 10, lat=np.arange(20) / 10).drop_dims("time")
+    dataset = dataset.assign_coords(time=("time", hours, {"units": "hours"}))
+    speed = ("time", "lat", "lon"), u, {"units": "m/s"}
+    field = read(dataset.assign(u=speed, v=speed))
+    assert field.land.sum(axis=1).tolist() == [30, 30, *[0] * 18]
+    np.testing.assert_allclose(field.u[:, 2:] / 3600, truth[:, 2:])
+    assert f"gaps: {2 * gaps.sum():,} missing values" in field.describe()
+
+
+def test_empty_frames_at_the_ends_are_left_out():
+    dataset = ocean()
+    dataset.vo[0] = np.nan
+    field = read(dataset)
+    np.testing.assert_allclose(field.u, 3600 * dataset.uo[1:])
+    assert "2020-01-01 06:00 to 2020-01-01 12:00" in field.describe()
+
+
+def test_a_merge_of_coordinates_in_two_precisions_has_no_false_land():
+    dataset = ocean(lon=3 + np.arange(9) / 10, lat=59 + np.arange(5) / 10)
+    single = {name: np.float32(dataset[name]) for name in ("lon", "lat")}
+    merged = xr.merge([dataset.uo, dataset.vo.assign_coords(single)], join="outer")
+    assert merged.sizes["lon"] > 9
+    field = read(merged)
+    np.testing.assert_allclose([field.u, field.v], [3600 * dataset.uo, 3600 * dataset.vo])
+
+
+U, V = ocean()[["uo"]], ocean()[["vo"]]
+V_LATER = V.assign_coords(time=V.time + np.timedelta64(1, "D"))
+
+
+@pytest.mark.parametrize(
+    ("datasets", "message"),
+    [
+        ([U, V_LATER], "same times"),
+        ([U.isel(time=0), V_LATER.isel(time=0)], "same times"),
+        (xr.merge([U, V_LATER], join="outer"), "same times"),
+        ([U.assign_coords(depth=0), V.assign_coords(depth=10)], "same depth"),
+        ([ocean().isel(time=0, drop=True)] * 2, "no time"),
+        ([ocean().isel(time=0), ocean(lon=np.arange(9)).isel(time=1)], "different grids"),
+        ([ocean().assign_coords(depth=depth) for depth in (0, 10)], "Choose one"),
+    ],
+)
+def test_parts_that_do_not_belong_together_are_refused(datasets, message):
+    with pytest.raises(ValueError, match=message):
+        read(datasets)
+
+
+def test_of_overlapping_forecasts_the_last_is_used():
+    newer = in_units(ocean(), 2, "m/s").isel(time=[1, 2])
+    with pytest.warns(UserWarning, match="given last"):
+        field = read([ocean().isel(time=[0, 1]), newer])
+    np.testing.assert_allclose(field.v, 3600 * ocean().vo * np.reshape([1, 2, 2], (3, 1, 1)))

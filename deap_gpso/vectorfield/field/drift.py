@@ -184,18 +184,23 @@ def _avoid_land(flow: Flow, rows: Array, lanes: uint64, x: Array, y: Array, memb
 
 
 @compiled
-def carry(position: Array, velocity: Array, step: int, flow: Flow) -> None:
-    """Move the (2, lanes) positions by their velocities and the field, in place."""
+def carry(position: Array, velocity: Array, step: int, departures: Any, flow: Flow) -> None:
+    """Move the (2, lanes) positions in place, each `step` steps after its lane's departure."""
     rows, group, members = np.empty((ROWS, LANES)), np.empty((ROWS, LANES)), np.empty(LANES, uint64)
-    for first in range(0, position.shape[1], LANES):
-        lanes = uint64(min(LANES, position.shape[1] - first))
+    end_of_block = 0
+    while end_of_block < departures.size:
+        first, now = end_of_block, step + departures[end_of_block]
+        left_with_it = np.searchsorted(
+            departures[first : first + LANES], departures[first], "right"
+        )
+        lanes, end_of_block = uint64(left_with_it), first + left_with_it
         for axis in range(2):
             start, own = position[axis, first:], velocity[axis, first:]
             for i in range(lanes):
                 rows[START + axis, i], rows[OWN + axis, i] = start[i], own[i]
-        _sample(flow, rows, lanes, float(step), START, AT_START)
-        _integrate(flow, rows, lanes, step, 1)
-        _refine(flow, rows, lanes, step, group, members)
+        _sample(flow, rows, lanes, float(now), START, AT_START)
+        _integrate(flow, rows, lanes, now, 1)
+        _refine(flow, rows, lanes, now, group, members)
         for axis in range(2):
             low, high, ends = flow.low[axis], flow.high[axis], position[axis, first:]
             for i in range(lanes):

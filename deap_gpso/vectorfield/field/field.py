@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from deap_gpso.vectorfield.arrays import Array, Bounds, Mask, as_floats
 from deap_gpso.vectorfield.field import drift, motion
-from deap_gpso.vectorfield.field.grid import PLAIN_AXES, Axis, check_grid
+from deap_gpso.vectorfield.field.grid import PLAIN_AXES, Axis, Source, check_grid
 from deap_gpso.vectorfield.field.land import Indices, largest_water
 
 FieldFunction = Callable[[Array, Array], tuple[ArrayLike, ArrayLike]]
@@ -48,6 +48,7 @@ class VectorField:
     Attributes:
         land: Which cells are land, as `land[row, column]`.
         axes: How x and y relate to the coordinates of the dataset that the field came from.
+        source: What was read from that dataset, or None. `describe` puts it into words.
 
     Examples:
         >>> field = VectorField([[1, 2, 3]], [[0, 0, 0]], bounds=((0, 6), (0, 1)))
@@ -77,6 +78,7 @@ class VectorField:
         self.times = _checked_times(times, self.u.shape)
         self.land = _land(np.isnan(self.u) | np.isnan(self.v))
         self.axes: tuple[Axis, Axis] = PLAIN_AXES
+        self.source: Source | None = None
         if push == "cells" and (self.land.any() or self.u.ndim == 3):
             raise ValueError(
                 'push="cells" is the paper\'s model, which has no land (NaN or masked cells) and '
@@ -121,24 +123,29 @@ class VectorField:
         dt: float,
         u: str | None = None,
         v: str | None = None,
+        eastward: bool | None = None,
         push: Push = "drift",
     ) -> "VectorField":
         """Read a measured field. Its lengths become metres, and its first frame is time 0.
 
         Args:
-            dataset: An `xarray.Dataset` whose velocities lie on two horizontal coordinates, in
-                degrees or in units of length, and perhaps on time.
+            dataset: An `xarray.Dataset` with velocities on a regular, projected, curvilinear or
+                staggered grid, and perhaps in several frames. A list of datasets may hold one
+                component or some of the frames in each.
             dt: The seconds that a step lasts.
             u: The name of the velocity along x. By default it is found by its CF standard name or
                 by a usual short name.
             v: The name of the velocity along y.
+            eastward: Whether u points east, or else along the grid. By default its standard name,
+                name or long name says so.
             push: As for `VectorField`.
         """
-        from deap_gpso.vectorfield.field.dataset import read_dataset  # xarray is optional
+        from deap_gpso.vectorfield.field.reading import read_datasets  # xarray is optional
 
-        grid = read_dataset(dataset, dt, u, v)
+        datasets = dataset if isinstance(dataset, list | tuple) else [dataset]
+        grid = read_datasets(datasets, dt, (u, v), eastward)
         field = cls(grid.u, grid.v, grid.bounds, push, times=grid.times)
-        field.axes = grid.axes
+        field.axes, field.source = grid.axes, grid.source
         return field
 
     @classmethod
@@ -176,12 +183,53 @@ class VectorField:
     def from_coordinates(self, points: ArrayLike) -> Array:
         """Turn points in the dataset's coordinates, such as (longitude, latitude), into (x, y)."""
         x, y = _split(points)
+        if self.source and self.source.projection:
+            placed = self.source.projection.to_field(x, y)
+            return np.stack([placed.real, placed.imag], axis=-1)
         return np.stack([self.axes[0].to_field(x), self.axes[1].to_field(y)], axis=-1)
 
     def to_coordinates(self, points: ArrayLike) -> Array:
         """Turn (x, y) points, in an array of any shape, into the dataset's coordinates."""
         x, y = _split(points)
+        if self.source and self.source.projection:
+            return np.stack(self.source.projection.to_dataset(x + 1j * y), axis=-1)
         return np.stack([self.axes[0].to_dataset(x), self.axes[1].to_dataset(y)], axis=-1)
+
+    def describe(self) -> str:
+        """Say what the field holds, so that a mistake in reading it shows.
+
+        Examples:
+            >>> print(VectorField([[3, np.nan]], [[4, 0]], bounds=((0, 60), (0, 30))).describe())
+            extent: 60 × 30, in 2 × 1 cells
+            frames: 1
+            land: 50.0% of the cells
+            top speed: 5 a step
+        """
+        (width, height), (rows, columns) = np.diff(self.bounds).ravel(), self.land.shape
+        speed, source = np.nanmax(np.hypot(self.u, self.v)), self.source
+        cells, land = f"in {columns} × {rows} cells", f"land: {self.land.mean():.1%} of the cells"
+        frames = f"frames: {len(self.times)}"
+        frames += f", over {self.times[-1]:,.6g} steps" if len(self.times) > 1 else ""
+        if source is None:
+            extent = f"extent: {width:g} × {height:g}, {cells}"
+            return "\n".join([extent, frames, land, f"top speed: {speed:.4g} a step"])
+        pointing = "east and north" if source.eastward else "along the grid"
+        levels = ", ".join(f"{name} {value}" for name, value in source.levels.items())
+        corners = " to ".join(
+            f"({x:.6g}, {y:.6g})" for x, y in self.to_coordinates(np.transpose(self.bounds))
+        )
+        lines = [
+            f"variables: {' and '.join(source.variables)}, pointing {pointing}",
+            f"level: {levels or 'not named'}",
+            f"extent: {width / 1e3:,.4g} × {height / 1e3:,.4g} km {cells}, from {corners}"
+            + (", regridded" if source.projection else "")
+            + (f"; lengths are up to {source.stretch:.0%} off" if source.stretch > 0.01 else ""),
+            ", ".join([frames, " to ".join(dict.fromkeys(source.dates))]).removesuffix(", "),
+            land,
+            f"gaps: {source.filled:,} missing values filled from other frames",
+            f"top speed: {speed / source.dt:.3g} m/s, or {speed:,.0f} m a step",
+        ]
+        return "\n".join(lines)
 
     def on_land(self, points: ArrayLike) -> Mask:
         """Tell which of the (x, y) points within the bounds lie on land."""
@@ -198,12 +246,17 @@ class VectorField:
         """The flat indices of the cells in the largest connected body of water."""
         return largest_water(self.land)
 
-    def move(self, position: Array, velocity: Array, step: int) -> None:
-        """Advance (2, n) positions by one step, in place, under their velocities and the field."""
+    def move(self, position: Array, velocity: Array, step: int, departures: Any = None) -> None:
+        """Advance (2, n) positions by one step, in place, under their velocities and the field.
+
+        `step` counts from each particle's departure. These are whole steps, in rising order.
+        """
         if self.push == "cells":
             motion.move(position, velocity, *self._cells)
-        else:
-            drift.carry(position, velocity, step, self._flow)
+            return
+        if departures is None:
+            departures = np.zeros(position.shape[1], dtype=np.int64)
+        drift.carry(position, velocity, step, departures, self._flow)
 
     @cached_property
     def _cells(self) -> tuple[Array, Array]:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from deap_gpso.vectorfield.arrays import Array
 
 MAX_VALUES = 20_000_000  # in each component, over all frames
+EARTH_RADIUS = 6_371_000
 MAX_REFINEMENT = 16  # of an unevenly spaced axis
 
 
@@ -43,6 +44,52 @@ class Axis(NamedTuple):
 
 
 PLAIN_AXES = (Axis("x"), Axis("y"))
+
+
+class Projection(NamedTuple):
+    """A stereographic map about a point, whose x is turned from east by `angle` radians.
+
+    Points on it are complex numbers x + iy, in metres.
+    """
+
+    longitude: float
+    latitude: float
+    angle: float = 0.0
+
+    def to_field(self, longitude: Array, latitude: Array) -> Any:
+        """The points at these coordinates."""
+        x, y = self._map()(longitude, latitude)
+        return np.asarray(x + 1j * y) * np.exp(-1j * self.angle)
+
+    def to_dataset(self, points: Any) -> tuple[Array, Array]:
+        """The longitudes and latitudes of these points."""
+        turned = points * np.exp(1j * self.angle)
+        longitude, latitude = self._map()(turned.real, turned.imag, inverse=True)
+        return self.longitude + (longitude - self.longitude + 180) % 360 - 180, latitude
+
+    def north(self, points: Any) -> Any:
+        """The direction of north at these points, as a unit vector."""
+        longitude, latitude = self.to_dataset(points)
+        step = points - self.to_field(longitude, np.maximum(latitude - 1e-4, -90))
+        return np.exp(1j * np.angle(step))
+
+    def _map(self) -> Any:
+        import pyproj  # optional, and present wherever a dataset was read
+
+        return pyproj.Proj(proj="stere", lon_0=self.longitude, lat_0=self.latitude, R=EARTH_RADIUS)
+
+
+class Source(NamedTuple):
+    """What was read from a dataset."""
+
+    variables: tuple[str, str]
+    eastward: bool  # or else along the dataset's grid
+    levels: dict[str, str]
+    dates: tuple[str, ...]  # of the first and the last frame, if they have any
+    dt: float
+    stretch: float  # by which lengths on the map differ from true ones, where that is known
+    filled: int  # missing values, in gaps that are not land
+    projection: Projection | None  # if the dataset was regridded from longitudes and latitudes
 
 
 def evenly_spaced(
