@@ -3,32 +3,42 @@
 import argparse
 import math
 import re
+import sys
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from deap import tools
 
+from deap_gpso.algorithms.prune import prune
 from deap_gpso.cli.field_files import add_field_options, read_field
 from deap_gpso.cli.options import add_run_options, at_least, given, refuse_unused, swarm_options
-from deap_gpso.cli.run import Task, pruned, run
+from deap_gpso.cli.run import Task, run
 from deap_gpso.experiments.meter import Meter
 from deap_gpso.experiments.methods import GPSO, Method
 from deap_gpso.experiments.semantic_methods import STARTS, SemanticGP
 from deap_gpso.files import check_writable, write_whole
+from deap_gpso.problems.base import MinTree
 from deap_gpso.runs.checkpoint import stored_settings
-from deap_gpso.vectorfield import RuleProblem, equation, simulate
-from deap_gpso.vectorfield.flight.objectives import OBJECTIVES
-from deap_gpso.vectorfield.flight.simulator import (
-    DEFAULT_PARTICLES,
-    DEFAULT_STEPS,
-    check_kept_moves,
-)
-from deap_gpso.vectorfield.rules.problem import CANDIDATES, RADIUS, TUNING_EVALUATIONS
+from deap_gpso.vectorfield import Plume, RuleProblem, VectorField, equation, simulate
+from deap_gpso.vectorfield.field import NAMED_FIELDS
+from deap_gpso.vectorfield.flight.objectives import NAMES
+from deap_gpso.vectorfield.flight.plan import DEFAULT_PARTICLES, DEFAULT_STEPS, LAUNCH_KINDS
+from deap_gpso.vectorfield.flight.simulator import check_kept_moves
+from deap_gpso.vectorfield.language import DRIFT
+from deap_gpso.vectorfield.rules.figures import figures_table
+from deap_gpso.vectorfield.rules.problem import CANDIDATES, TUNING_EVALUATIONS
 
 EVALUATIONS = 4_000
+PRUNING_EVALUATIONS = 400
+TITLES = {
+    "evolved": "the evolved rule",
+    "standard": "standard PSO",
+    "tuned": "tuned PSO",
+    "cancelling": "tuned PSO that cancels the drift",
+}
 
 
 def add_command(problems: Any) -> None:
@@ -48,7 +58,18 @@ def add_command(problems: Any) -> None:
         help="warm (variants of standard PSO among random trees) is the default for gpso, edda for "
         "the others; any method can start from ramped half-and-half",
     )
-    add("--objective", choices=tuple(OBJECTIVES), help="default: sphere")
+    add("--objective", choices=NAMES, help="default: sphere")
+    add("--plume-width", type=float, metavar="LENGTH", help="default: a sixth of the mean side")
+    add(
+        "--launch",
+        nargs="+",
+        metavar="WHERE",
+        help=f"a point X Y in the file's coordinates, or {', '.join(LAUNCH_KINDS)}; default: "
+        "mixed, or scattered for the named fields",
+    )
+    add("--departure", type=at_least(0), metavar="STEP", help="when flights leave; default: varied")
+    add("--noise", type=float, metavar="SD", help="of the sensor, in the objective's units")
+    add("--position-noise", type=float, metavar="SD", help="of a position fix, along each axis")
     add("--optima", type=at_least(1), metavar="N", help="optima to train on; see the manual")
     add("--runs", type=at_least(1), metavar="N", help="flights for each optimum")
     add("--particles", type=at_least(1), metavar="N", help="size of a flying swarm; default: 20")
@@ -72,51 +93,132 @@ def _task(args: argparse.Namespace) -> Task:
     stored = stored_settings(args.checkpoint) if args.checkpoint else {}
     if field.push == "drift":
         _check_stored_push(stored, args.checkpoint)
-    radius = RADIUS * field.mean_side if args.radius is None else args.radius
-    if not 0 < radius < math.inf:
-        raise ValueError(f"Expected --radius to be a positive length, got {radius:g}.")
-    task = given(args, "objective", "particles", "steps", "max_speed")
+    mission = _mission(args, field)
     start = args.start or ("warm" if args.method == "gpso" else "edda")
     options = given(args, "optima", "runs", "seed", "drift")
     keeps_flights = bool(stored) and "the problem's picked flights" not in stored  # as it began
     if start == "warm" and not given(args, "optima", "runs") and not keeps_flights:
         options["optima"] = "picked"
-    problem = RuleProblem(field, warm_start=start == "warm", **task, **options)
+    problem = RuleProblem(field, warm_start=start == "warm", **mission, **options)
     if args.plot:
-        check_kept_moves(task.get("particles", DEFAULT_PARTICLES), task.get("steps", DEFAULT_STEPS))
-    hall = tools.HallOfFame(CANDIDATES)
-    rivals = {"standard": problem.standard_rule()}
+        check_kept_moves(args.particles or DEFAULT_PARTICLES, args.steps or DEFAULT_STEPS)
+    answer = _Answer(args, problem, mission)
+    method = _method(args, problem, start, answer.hall)
+    if args.field[0] not in NAMED_FIELDS:
+        print(field.describe(), file=sys.stderr)
+    panels = 4 if DRIFT in problem.pset.arguments else 3
+    return Task(problem, method, answer.draw, answer.finish, answer.choose, panels=panels)
 
-    def choose(best: Any, meter: Meter) -> Any:
-        rule = problem.choose([best, *(hall or (tree for _, tree in meter.improvements))])
-        return problem.choose([pruned(rule, meter), rule])
 
-    def finish(rule: Any) -> dict[str, Any]:
-        if args.export:
-            write_whole(args.export, problem.export(rule).encode())
-        with suppress(KeyboardInterrupt):  # the rule is worth more than its rival
-            rivals["tuned"] = problem.tuned_rule(min(TUNING_EVALUATIONS, args.evaluations))
-        return _report(problem, rule, rivals, radius)
+def _mission(args: argparse.Namespace, field: VectorField) -> dict[str, Any]:
+    """The options that `RuleProblem` and `simulate` share."""
+    mission = given(args, "objective", "particles", "steps", "max_speed", "radius")
+    mission |= given(args, "departure", "noise", "position_noise")
+    if args.plume_width is not None:
+        if args.objective not in (None, "plume"):
+            raise ValueError(f"--plume-width does not apply to --objective {args.objective}.")
+        mission["objective"] = Plume(args.plume_width)
+    if args.launch:
+        mission["launch"] = _launch(" ".join(args.launch), field)
+    return mission
 
-    def draw(plot: Any, rule: Any, figure: Any) -> None:
-        rules = {"evolved rule": rule} | {f"{name} PSO": rival for name, rival in rivals.items()}
-        case: dict[str, Any] = task | {"seed": args.seed + 1, "paths": True}
-        flights = {name: simulate(field, rules[name], **case) for name in rules}
+
+def _launch(text: str, field: VectorField) -> Any:
+    if text in LAUNCH_KINDS:
+        return text
+    try:
+        x, y = map(float, text.replace(",", " ").split())
+    except ValueError:
+        kinds = ", ".join(LAUNCH_KINDS)
+        raise ValueError(f"Expected --launch X Y or one of {kinds}, got {text!r}.") from None
+    point, (low, high) = field.from_coordinates((x, y)), np.transpose(field.bounds)
+    is_inside = ((low <= point) & (point <= high)).all()
+    if not is_inside or field.on_land(point):
+        water = np.column_stack([centres.ravel()[field.open_water] for centres in field.centres()])
+        nearest = field.to_coordinates(water[np.hypot(*(water - point).T).argmin()])
+        raise ValueError(
+            f"The launch at ({x:g}, {y:g}) is {'on land' if is_inside else 'outside the field'}. "
+            f"The nearest open water is at --launch {nearest[0]:.8g} {nearest[1]:.8g}"
+        )
+    return point
+
+
+class _Answer:
+    """Chooses the rule to fly, and reports on it and on its rivals."""
+
+    def __init__(self, args: argparse.Namespace, problem: RuleProblem, mission: Any) -> None:
+        self.args, self.problem, self.mission = args, problem, mission
+        self.hall = tools.HallOfFame(CANDIDATES)
+        self.name, self.evolved = "evolved", None
+        self.is_measured = problem.field.push == "drift"
+
+    @cached_property
+    def rivals(self) -> dict[str, Any]:
+        with suppress(KeyboardInterrupt):  # the rule is worth more than its rivals
+            return self.problem.rivals(min(TUNING_EVALUATIONS, self.args.evaluations))
+        return {"standard": self.problem.standard_rule()}
+
+    def choose(self, best: Any, meter: Meter) -> Any:
+        problem = self.problem
+        whole = problem.choose([best, *(self.hall or (tree for _, tree in meter.improvements))])
+        small = prune(whole, problem.toolbox(), max_evaluations=PRUNING_EVALUATIONS)
+        rule = self.evolved = problem.choose([small, whole])
+        if self.is_measured:
+            self.name = problem.winner(self.rivals | {"evolved": rule})
+        if self.name != "evolved":
+            rule = MinTree(self.rivals[self.name])
+            rule.fitness.values = problem.evaluate(rule)
+            print(
+                f"The evolved rule did not beat {TITLES[self.name]} on held-out flights, so that "
+                "is the answer. More --evaluations may change this.",
+                file=sys.stderr,
+            )
+        elif len(rule) < len(whole):
+            print(f"Pruned from {len(whole)} to {len(rule)} nodes.", file=sys.stderr)
+        return rule
+
+    def finish(self, answer: Any) -> dict[str, Any]:
+        problem = self.problem
+        if self.args.export:
+            write_whole(self.args.export, problem.export(answer).encode())
+        rules = self._rules(answer)
+        assessed = {name: problem.assess(rule) for name, rule in rules.items()}
+        result = {"equation": equation(answer), "size": len(answer), "radius": problem.radius}
+        result |= {"answer": self.name, **assessed[self.name]}
+        for name in (name for name in rules if name != "evolved" or self.name != "evolved"):
+            own = {"equation": equation(rules[name]), "fitness": problem.evaluate(rules[name])[0]}
+            result |= {f"{name}_{key}": value for key, value in (own | assessed[name]).items()}
+        rows = problem.report(rules) if self.is_measured else []
+        if self.args.json:
+            return _without_nan(result) | (
+                {"report": list(map(_without_nan, rows))} if rows else {}
+            )
+        if rows:
+            trained = [{"condition": "as trained", "rule": name} | assessed[name] for name in rules]
+            print(f"The answer is {TITLES[self.name]}.")
+            print(figures_table(trained + rows, problem.radius), end="\n\n")
+        return {key: value for key, value in result.items() if not key.endswith(("_low", "_high"))}
+
+    def draw(self, plot: Any, answer: Any, figure: Any) -> None:
+        case = {"launch": "together" if self.is_measured else "scattered", **self.mission}
+        flights = {
+            TITLES[name]: simulate(
+                self.problem.field, rule, seed=self.args.seed + 1, paths=True, **case
+            )
+            for name, rule in self._rules(answer).items()
+        }
         plot.compare_flights(flights, figure=figure)
 
-    return Task(problem, _method(args, problem, start, hall), draw, finish, choose, panels=3)
+    def _rules(self, answer: Any) -> dict[str, Any]:
+        return {"evolved": answer if self.name == "evolved" else self.evolved} | self.rivals
 
 
-def _report(
-    problem: RuleProblem, rule: Any, rivals: dict[str, Any], radius: float
-) -> dict[str, Any]:
-    report = {"equation": equation(rule), "size": len(rule), "radius": radius}
-    report |= problem.assess(rule, radius=radius)
-    for name, rival in rivals.items():
-        figures = {"equation": equation(rival), "fitness": problem.evaluate(rival)[0]}
-        figures |= problem.assess(rival, radius=radius)
-        report |= {f"{name}_{key}": value for key, value in figures.items()}
-    return report
+def _without_nan(figures: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN, which is the time to find a source that no flight found."""
+    return {
+        key: None if isinstance(value, float) and math.isnan(value) else value
+        for key, value in figures.items()
+    }
 
 
 def _method_name(text: str) -> str:

@@ -23,7 +23,6 @@ from scipy.ndimage import zoom
 
 from deap_gpso.vectorfield import RuleProblem, VectorField
 from deap_gpso.vectorfield.field.motion import bordered_cells, move
-from deap_gpso.vectorfield.flight.cases import draw_cases
 from deap_gpso.vectorfield.flight.kernel import PBEST_VALUE, draw, limit, remember
 
 OPTIMA, RUNS, PARTICLES, STEPS = 32, 4, 20, 50
@@ -59,8 +58,8 @@ def fly_standard(cells, bounds, starts, optima, keys):
     return state[PBEST_VALUE][leaders].mean()
 
 
-def hard_coded_flight(field):
-    cases = draw_cases(field, OPTIMA, RUNS, PARTICLES, seed=0, shared=True)
+def hard_coded_flight(problem):
+    field, cases = problem.field, problem._flights.training.simulator.cases
     starts = np.ascontiguousarray(cases.starts.reshape(-1, 2).T)
     optima = np.repeat(cases.optima.T, RUNS * PARTICLES, axis=1)
     keys = cases.keys.ravel()
@@ -106,7 +105,7 @@ def measured_speeds(path):
 def main():
     field = VectorField.named("tornado")
     problem = RuleProblem(field, optima=OPTIMA, runs=RUNS, particles=PARTICLES, steps=STEPS)
-    hard_coded = hard_coded_flight(field)
+    hard_coded = hard_coded_flight(problem)
     standard = partial(problem.evaluate, problem.standard_rule())
     np.testing.assert_allclose(hard_coded(), standard()[0], rtol=1e-12)
     speeds = {

@@ -1,14 +1,35 @@
 import json
+import re
 import runpy
 
 import numpy as np
 import pytest
+import xarray as xr
 
 from deap_gpso import parse_tree
 from deap_gpso.cli import main
+from deap_gpso.problems.base import MinTree
 from deap_gpso.vectorfield import RuleProblem, VectorField, equation
+from deap_gpso.vectorfield.rules import flight_sets
 
 SMALL = ["run", "vector-field", "--optima", "2", "--runs", "1", "--steps", "5", "--population", "4"]
+
+
+@pytest.fixture(autouse=True)
+def few_unseen_flights(monkeypatch):
+    monkeypatch.setattr(flight_sets, "UNSEEN_PARTICLES", 0)
+
+
+@pytest.fixture
+def sea(tmp_path):
+    """Options for three days of a current, with land in the south-west corner."""
+    time = np.arange("2024-05-01", "2024-05-04", dtype="datetime64[D]").astype("datetime64[ns]")
+    coordinates = {"time": time, "lat": [60, 60.1, 60.2], "lon": [-5, -4.8, -4.6, -4.4]}
+    u = xr.DataArray(np.full((3, 3, 4), 0.3), coordinates, attrs={"units": "m/s"})
+    u[:, 0, 0] = np.nan
+    dataset = xr.Dataset({"uo": u, "vo": u.copy(data=4 / 3 * u)})
+    dataset.assign_coords(depth=((), 5.0, {"units": "m"})).to_netcdf(tmp_path / "sea.nc")
+    return ["--field", str(tmp_path / "sea.nc"), "--dt", "3600"]
 
 
 @pytest.fixture
@@ -32,7 +53,7 @@ def test_the_report_is_true_of_the_rule_it_prints(run, method):
         "size": len(rule),
         "evaluations": 200,
     }
-    assert result.items() >= expected.items()
+    assert {key: result[key] for key in expected} == pytest.approx(expected)
 
 
 def test_the_report_sets_both_rivals_beside_the_rule(run):
@@ -79,7 +100,7 @@ def test_an_export_that_cannot_be_written_is_refused_before_the_search(tmp_path,
 def test_methods_and_starts_reach_the_search(run, monkeypatch):
     # The choice on held-out flights may fall on an early rule, which searches can share.
     monkeypatch.setattr(RuleProblem, "choose", lambda _, rules: rules[0])
-    monkeypatch.setattr("deap_gpso.cli.vector_field.pruned", lambda rule, _: rule)
+    monkeypatch.setattr("deap_gpso.cli.vector_field.prune", lambda rule, *_, **__: rule)
 
     def best(*options):
         return run("--method", *options)["best"]
@@ -116,6 +137,9 @@ def test_a_measured_field_goes_in_and_a_module_comes_out(run, tmp_path):
         (["--export", "partial.npz"], "a .py file"),
         (["--dt", "60"], "--dt applies to NetCDF and CSV"),
         (["--radius", "nan"], "positive length"),
+        (["--launch", "ship"], "--launch X Y or one of"),
+        (["--plume-width", "3", "--objective", "ackley"], "does not apply"),
+        (["--plume-width", "-3"], "positive length"),
         (["--steps", "1000000000"], "at most 100,000"),
         (["--optima", "1000000000"], "At most 5,000,000 particles"),
         (["--particles", "5000"], "at most 1,000 particles"),
@@ -134,3 +158,77 @@ def test_unknown_methods_are_refused(method, capsys):
     with pytest.raises(SystemExit):
         main([*SMALL, "--method", method])
     assert "mix-M with M from 0 to 100" in capsys.readouterr().err
+
+
+def test_the_command_says_what_it_read_and_leads_with_the_sources_found(sea, capsys):
+    assert main([*SMALL, *sea, "--evaluations", "20"]) == 0
+    out, err = capsys.readouterr()
+    for line in [
+        "variables: uo and vo, pointing east and north",
+        "level: depth 5 m",
+        "extent: 44.34 × 33.36 km in 4 × 3 cells, from (-5.1, 59.95) to (-4.3, 60.25)",
+        "frames: 3, over 48 steps, 2024-05-01 00:00 to 2024-05-03 00:00",
+        "land: 8.3% of the cells",
+        "top speed: 0.5 m/s, or 1,800 m a step",
+    ]:
+        assert line in err.splitlines()
+    assert out.splitlines()[1].split()[:5] == ["flights", "rule", "found,", "%", "steps"]
+    assert re.search(r"^later +cancelling +[\d.]+ \([\d.]+–[\d.]+\)", out, re.MULTILINE)
+
+
+def test_a_mission_reaches_the_training_and_the_report(run, sea):
+    mission = "--launch -4.6 60.1 --plume-width 9000 --noise 0.01 --position-noise 30 --departure 4"
+    result = run(*sea, *mission.split(), "--evaluations", 20)
+    field = VectorField.from_xarray(xr.load_dataset(sea[1]), dt=3600)
+    problem = RuleProblem(
+        field,
+        objective=lambda offsets: 1 - np.exp(-((offsets / 9000) ** 2).sum(axis=1)),
+        launch=field.from_coordinates((-4.6, 60.1)),
+        **{"noise": 0.01, "position_noise": 30, "departure": 4, "optima": 2, "runs": 1, "steps": 5},
+    )
+    rule = parse_tree(result["best"], problem.pset)
+    assert result["fitness"] == pytest.approx(problem.evaluate(rule)[0])
+    rows = [row for row in result["report"] if row["rule"] == result["answer"]]
+    expected = [row["test_error"] for row in problem.report({"ours": rule})]
+    assert [row["test_error"] for row in rows] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("point", "fault"), [("-5,60", "on land"), ("7,60", "outside")])
+def test_a_launch_that_is_not_afloat_gets_one_that_is(point, fault, sea, run, capsys):
+    assert main([*SMALL, *sea, f"--launch={point}"]) == 2
+    error = capsys.readouterr().err
+    assert fault in error
+    assert run(*sea, *error.split()[-3:], "--evaluations", 4)["evaluations"] == 4
+
+
+def test_a_rival_that_was_not_beaten_is_the_answer_and_is_exported(sea, tmp_path, capsys):
+    search = ["--start", "ramped", "--evaluations", "4", "--steps", "30", "--optima", "8"]
+    assert main([*SMALL, *sea, *search, "--json", "--export", str(tmp_path / "rule.py")]) == 0
+    out, err = capsys.readouterr()
+    result = json.loads(out)
+    assert "did not beat" in err
+    assert result["equation"] == result[f"{result['answer']}_equation"]
+    assert result["test_error"] < result["evolved_test_error"]
+    assert "pbest - x" in (tmp_path / "rule.py").read_text()
+
+
+@pytest.mark.parametrize("harmless", [True, False])
+def test_pruning_is_announced_only_if_the_pruned_rule_is_returned(harmless, monkeypatch, capsys):
+    problem = RuleProblem(VectorField.named("tornado"), optima=2, runs=1, steps=5)
+    pso = problem.standard_rule()
+
+    def scored(text):
+        tree = MinTree(parse_tree(text, problem.pset))
+        tree.fitness.values = problem.evaluate(tree)
+        return tree
+
+    def search(method, meter, seed):
+        meter.best = scored(f"add({pso}, 0.0)")
+
+    small = scored(str(pso) if harmless else "0.0")
+    monkeypatch.setattr("deap_gpso.cli.run.run_swarm", search)
+    monkeypatch.setattr("deap_gpso.cli.vector_field.prune", lambda *_, **__: small)
+    assert main([*SMALL, "--evaluations", "4", "--json"]) == 0
+    out, err = capsys.readouterr()
+    expected = (19, "Pruned from 21 to 19 nodes.\n") if harmless else (21, "")
+    assert (json.loads(out)["size"], err) == expected

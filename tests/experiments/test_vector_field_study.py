@@ -5,12 +5,12 @@ from deap_gpso.cli import main
 from deap_gpso.experiments import load_results, run_study
 from deap_gpso.experiments.papers.vector_fields import StandardPSO, TunedPSO, run_vector_field_study
 from deap_gpso.vectorfield import RuleProblem, VectorField
-from deap_gpso.vectorfield.rules import problem
+from deap_gpso.vectorfield.rules import flight_sets
 
 
 @pytest.fixture(autouse=True)
 def few_unseen_cases(monkeypatch):
-    monkeypatch.setattr(problem, "UNSEEN_OPTIMA", 1)
+    monkeypatch.setattr(flight_sets, "UNSEEN_OPTIMA", 1)
 
 
 def test_the_command_covers_every_cell_on_shared_cases_and_resumes(tmp_path, capsys):

@@ -10,6 +10,7 @@ from deap_gpso.operators.semantic import (
     mutGeometricSemantic,
     semantic_primitives,
 )
+from deap_gpso.trees.references import expanded
 from deap_gpso.trees.text import parse_tree
 from deap_gpso.vectorfield import VectorField
 from deap_gpso.vectorfield.language import rule_pset, standard_rule
@@ -59,4 +60,4 @@ def tall_rule():
     tree, ops = standard_rule(), semantic_primitives(PSET)
     for _ in range(1100):
         mutGeometricSemantic(tree, partial(gp.genGrow, min_=0, max_=0), ops=ops, step=0.01)
-    return tree
+    return gp.PrimitiveTree(expanded(tree))

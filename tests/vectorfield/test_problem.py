@@ -85,6 +85,9 @@ def test_settings_tell_apart_everything_that_decides_a_score():
         {"objective": lambda offsets: np.abs(offsets).sum(axis=1)},
         {"objective": lambda offsets: np.abs(offsets).max(axis=1)},
         *({name: 5} for name in ("optima", "runs", "particles", "steps", "max_speed", "seed")),
+        *({name: 0.5} for name in ("noise", "position_noise")),
+        *({"launch": launch} for launch in ("together", (1, 2))),
+        {"field": VectorField([FIELD.u] * 2, [FIELD.v] * 2, times=[0, 2]), "departure": 2},
     ]
     problems = [small_problem(**{"field": FIELD} | variant) for variant in [*variants, {}]]
     assert len({json.dumps(problem.settings()) for problem in problems}) == len(variants)

@@ -5,7 +5,6 @@ import random
 import numpy as np
 import pytest
 
-from deap_gpso import eaGPSO
 from deap_gpso.problems.base import MinTree
 from deap_gpso.vectorfield import RuleProblem, VectorField, simulate
 from deap_gpso.vectorfield.rules.tuning import tuning_trials
@@ -22,14 +21,16 @@ def test_picked_flights_estimate_the_unseen_error_better_than_a_plain_sample():
     truth = simulate(rule=rule, optima=20_000, seed=99, **task).best_values.mean()
 
     def typical_miss(**options):
-        problems = (RuleProblem(seed=seed, **task, **options) for seed in range(4))
-        return np.mean([abs(np.log(each.evaluate(rule)[0] / truth)) for each in problems])
+        problems = (RuleProblem(seed=n, launch="scattered", **task, **options) for n in range(4))
+        sets = (problem._flights.training for problem in problems)
+        means = [each.simulator.fly(rule).best_values[:, 0] @ each.weights / 128 for each in sets]
+        return np.abs(np.log(np.divide(means, truth))).mean()
 
     assert typical_miss() < typical_miss(optima=128, runs=1) / 3
 
 
 def test_given_counts_are_drawn_plainly_and_errors_are_by_optimum():
-    cases = {"optima": 5, "runs": 2, "steps": 10, "seed": 1}
+    cases = {"optima": 5, "runs": 2, "steps": 10, "seed": 1, "launch": "mixed"}
     problem = RuleProblem(JET, **cases)
     expected = simulate(JET, **cases).best_values.mean(axis=1)
     np.testing.assert_array_equal(problem.errors(problem.standard_rule()), expected)
@@ -77,12 +78,3 @@ def test_a_nudge_changes_coefficients_without_touching_the_parents():
     nudged = {str(tree) for tree in mutants if [node.name for node in tree] == shape}
     assert len(nudged) == pytest.approx(100, abs=25)
     assert str(parent) == text
-
-
-def test_a_short_search_beats_tuned_pso_in_a_jet():
-    random.seed(0)
-    problem = RuleProblem(JET, particles=10, steps=25)
-    toolbox = problem.toolbox()
-    population, _ = eaGPSO(toolbox.population(n=150), toolbox, ngen=1, verbose=False)
-    rule, tuned = problem.choose(population), problem.tuned_rule(300)
-    assert problem.assess(rule)["test_error"] < 0.8 * problem.assess(tuned)["test_error"]

@@ -20,12 +20,12 @@ from deap_gpso.vectorfield import RuleProblem, VectorField
 from deap_gpso.vectorfield.arrays import Array
 from deap_gpso.vectorfield.field import NAMED_FIELDS
 from deap_gpso.vectorfield.language import COEFFICIENT_RANGES, standard_rule
+from deap_gpso.vectorfield.rules.tuning import tune
 
 with needs_extra("Reproducing a study"):
     import pandas as pd
     from matplotlib import colormaps
     from matplotlib.figure import Figure
-    from scipy.optimize import differential_evolution
 
     from deap_gpso.plot.studies import convergence, share_legend, strip
 
@@ -65,8 +65,7 @@ class TunedPSO:
             w, c1, c2 = coefficients
             return float(evaluate(MinTree(standard_rule(w=w, c1=c1, c2=c2)))[0])
 
-        while True:  # a search that converges starts again
-            differential_evolution(error, self.ranges, polish=False)
+        tune(error, self.ranges)
 
 
 RIVALS: dict[str, Method] = {

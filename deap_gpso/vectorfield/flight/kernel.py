@@ -7,6 +7,7 @@ that. There is no fastmath: rules rely on NaN and infinity behaving as they do i
 """
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 from numpy import uint32, uint64
@@ -27,6 +28,9 @@ GBEST_X, GBEST_Y, CENTRE_X, CENTRE_Y, SPREAD, SWARM_INPUTS = range(6)
 # Up to LOGISTIC each of a and b is an operand's row, and after it (a, b) and (c, d) are vectors.
 LOAD, SHARE, CONSTANT, DRAW, ADD, SUB, MUL, LOGISTIC, DOT, CROSS, SIN_ANGLE, COS_ANGLE = range(12)
 
+# A uniform number picks one of these, which costs a tenth of a logarithm and a cosine.
+_NORMAL_QUANTILES = np.array([NormalDist().inv_cdf((i + 0.5) / 4096) for i in range(4096)])
+
 BLOCK_LANES = 160  # so that the rows in use stay in the first-level cache
 SPARE_ROWS = 2  # the last rows of a block, for the steps within one instruction
 
@@ -45,6 +49,17 @@ def draw(target: Array, keys: Keys, step: int, stream: int) -> None:
     salt = _scramble(uint32(_scramble(uint32(step + 1)) + uint32(stream)))
     for lane in range(uint64(keys.size)):
         target[lane] = np.int32(_scramble(uint32(keys[lane] ^ salt))) * 2.0**-32 + 0.5
+
+
+@compiled
+def with_noise(values: Array, deviation: float, keys: Keys, step: int, stream: int) -> Array:
+    """Return a row plus normal errors, which depend on what `draw` depends on."""
+    noisy = np.empty(values.size)
+    draw(noisy, keys, step, stream)
+    for lane in range(uint64(values.size)):
+        error = _NORMAL_QUANTILES[uint64(noisy[lane] * _NORMAL_QUANTILES.size)]
+        noisy[lane] = values[lane] + deviation * error
+    return noisy
 
 
 @compiled
@@ -177,6 +192,17 @@ def remember(state: Array, values: Array, leaders: Leaders) -> None:
             value = state[PBEST_VALUE, i]
             leader, least = (uint64(i), value) if value < least else (leader, least)
         leaders[case] = leader
+
+
+@compiled
+def note_arrivals(
+    state: Array, leaders: Leaders, optima: Array, radius: float, step: int, arrivals: Array
+) -> None:
+    """Lower each case's arrival to this step if its best position is within the radius."""
+    for case, lane in enumerate(leaders):
+        dx, dy = state[PBEST_X, lane] - optima[0, lane], state[PBEST_Y, lane] - optima[1, lane]
+        if dx * dx + dy * dy <= radius * radius:
+            arrivals[case] = min(arrivals[case], step)
 
 
 @compiled

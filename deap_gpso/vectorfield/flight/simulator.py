@@ -2,25 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from deap import gp
 from numpy.typing import ArrayLike
 
-from deap_gpso.checks import check_count
 from deap_gpso.vectorfield.arrays import Array
 from deap_gpso.vectorfield.field import VectorField
 from deap_gpso.vectorfield.flight import kernel
 from deap_gpso.vectorfield.flight.assembler import assemble
-from deap_gpso.vectorfield.flight.cases import Cases, draw_cases
-from deap_gpso.vectorfield.flight.objectives import Objective, objective_values, resolve_objective
+from deap_gpso.vectorfield.flight.objectives import Objective, mean_values, objective_values
+from deap_gpso.vectorfield.flight.plan import DEFAULT_PARTICLES, DEFAULT_STEPS, Cases, Launch, Plan
 from deap_gpso.vectorfield.language import standard_rule
 
-DEFAULT_PARTICLES = 20
-DEFAULT_STEPS = 50
-DEFAULT_STEPS_ACROSS = 15  # at top speed, so that the limit is 2 in a space 30 wide
-MAX_STEPS = 100_000
 MAX_KEPT_MOVES = 20_000_000
+# Streams of random numbers far beyond those that the R of any rule draws from.
+SENSOR_STREAM, FIX_STREAM = 2**31, 2**31 + 1
+_BEST_ROWS = [kernel.PBEST_X, kernel.PBEST_Y, kernel.PBEST_VALUE]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +36,8 @@ class Paths:
         global_bests: The swarm's best position, indexed `[optimum, run, time, axis]`.
         best_values: The objective there, indexed `[optimum, run, time]`.
         drifts: How far the move that led there ended from where the velocity alone would have.
+        fixes: Where it believed it was. With `position_noise`, the rule sees these as `x`, and the
+            bests and the drifts come from them.
     """
 
     positions: Array
@@ -45,6 +46,7 @@ class Paths:
     global_bests: Array
     best_values: Array
     drifts: Array
+    fixes: Array
 
 
 class Flight:
@@ -53,8 +55,11 @@ class Flight:
     Attributes:
         field: The field that was flown in.
         optima: The optima, indexed `[optimum, axis]`.
-        best_values: Each swarm's final best value, indexed `[optimum, run]`.
-        best_positions: Where it found that, indexed `[optimum, run, axis]`.
+        best_positions: Where each swarm had its best reading, indexed `[optimum, run, axis]`.
+        best_values: The objective there, without the sensor's noise, indexed `[optimum, run]`.
+        departures: The step of the field at which each swarm left, indexed `[optimum, run]`.
+        arrivals: The steps that it took to bring its best position within the `radius` of the
+            optimum, or infinity, indexed `[optimum, run]`.
         paths: The `Paths`, or None unless they were asked for.
 
     Examples:
@@ -63,11 +68,12 @@ class Flight:
     """
 
     def __init__(
-        self, field: VectorField, cases: Cases, bests: Array, paths: Paths | None = None
+        self, field: VectorField, cases: Cases, bests: Array, arrivals: Array, paths: Paths | None
     ) -> None:
         self.field = field
         self.optima = cases.optima
         self.best_positions, self.best_values = bests[..., :2], bests[..., 2]
+        self.departures, self.arrivals = cases.departures, arrivals
         self.paths = paths
         self._keys = cases.keys
 
@@ -90,74 +96,78 @@ class Flight:
             yield values.T
 
 
-@dataclass(frozen=True, eq=False)
 class Simulator:
-    """Flies rules on fixed cases."""
+    """Flies rules on fixed cases of a plan.
 
-    field: VectorField
-    objective: Objective
-    cases: Cases
-    steps: int
-    max_speed: float
+    Each particle of each flight is a lane of the kernel. The flights lie in the order of their
+    departures, so that neighbouring lanes look up the same frames.
+    """
 
-    @classmethod
-    def checked(
-        cls,
-        field: VectorField,
-        objective: str | Objective,
-        optima: int | ArrayLike,
-        runs: int,
-        particles: int | ArrayLike,
-        steps: int,
-        max_speed: float | None,
-        seed: int,
-    ) -> "Simulator":
-        """Make one from the arguments of `simulate`."""
-        if not isinstance(field, VectorField):
-            raise TypeError(
-                f"field must be a VectorField, got {field!r}. Use VectorField.named(name), "
-                "VectorField(u, v, bounds) or VectorField.from_function(function)."
-            )
-        if max_speed is None:
-            max_speed = field.mean_side / DEFAULT_STEPS_ACROSS
-        if not max_speed > 0:
-            raise ValueError(
-                f"max_speed must be positive, got {max_speed!r}. math.inf is no limit."
-            )
-        if check_count("steps", steps, 0) > MAX_STEPS:
-            raise ValueError(f"steps must be at most {MAX_STEPS:,}, got {steps:,}.")
-        cases = draw_cases(field, optima, runs, particles, seed, shared=field.push == "cells")
-        return cls(field, resolve_objective(objective), cases, int(steps), float(max_speed))
+    def __init__(self, plan: Plan, cases: Cases) -> None:
+        self.plan, self.cases = plan, cases
+        order = np.argsort(cases.departures, axis=None, kind="stable")
+        self._places = np.argsort(order).reshape(cases.departures.shape)
+
+        def lanes(values: Any) -> Any:
+            by_flight = np.broadcast_to(values, (*cases.keys.shape, values.shape[-1]))
+            ordered = by_flight.reshape(len(order), -1)[order]
+            return np.ascontiguousarray(ordered.reshape(cases.keys.size, -1).T)
+
+        self._optima, self._starts = lanes(cases.optima[:, None, None]), lanes(cases.starts)
+        self._keys = lanes(cases.keys[..., None])[0]
+        self._departures = lanes(cases.departures[..., None, None])[0]
 
     def fly(self, rule: gp.PrimitiveTree, *, paths: bool = False) -> Flight:
         """Run every case with one rule."""
-        cases, shape = self.cases, self.cases.keys.shape
         if paths:
-            check_kept_moves(cases.keys.size, self.steps)
-        program = assemble(rule)
-        optima = np.repeat(cases.optima.T, shape[1] * shape[2], axis=1)
-        keys = cases.keys.ravel()
-        leaders = np.empty(shape[0] * shape[1], dtype=np.uint64)
+            check_kept_moves(self._keys.size, self.plan.steps)
+        plan, history, arrivals = self.plan, [], np.full(self._places.size, np.inf)
+        for time, (position, state, leaders) in enumerate(self._steps(rule, paths)):
+            kernel.note_arrivals(state, leaders, self._optima, plan.radius, time, arrivals)
+            if paths:
+                lanes = np.vstack([position, state[: kernel.PBEST_VALUE]]).T
+                swarms = lanes.reshape(len(leaders), plan.particles, -1)[self._places]
+                history.append((swarms, self._bests(state, leaders)))
+        bests, kept = self._bests(state, leaders), _paths(history) if paths else None
+        return Flight(plan.field, self.cases, bests, arrivals[self._places], kept)
 
+    def _steps(
+        self, rule: gp.PrimitiveTree, keep_drift: bool
+    ) -> Iterator[tuple[Array, Array, kernel.Leaders]]:
+        """Yield the true positions, the state that the rule sees and the leaders, at each time."""
+        plan, keys, program = self.plan, self._keys, assemble(rule)
+        leaders = np.empty(self._places.size, dtype=np.uint64)
         state = np.zeros((kernel.PBEST_VALUE + 1, keys.size))
-        position, velocity, best, drift, _ = np.split(state, range(2, len(state), 2))
-        position[:] = best[:] = cases.starts.reshape(-1, 2).T
+        fix, velocity, best, drift, _ = np.split(state, range(2, len(state), 2))
+        fix[:] = best[:] = self._starts
+        position = fix.copy() if plan.position_noise else fix
         state[kernel.PBEST_VALUE] = np.inf
-        (vx, vy), history = velocity, []
-        for time in range(self.steps + 1):
+        (vx, vy), intended = velocity, None
+        for time in range(plan.steps + 1):
             if time:
                 kernel.steer(state, leaders, keys, time - 1, *program.arguments)
-                kernel.limit(vx, vy, self.max_speed)
-                intended = position + velocity if paths or program.reads_drift else None
-                self.field.move(position, velocity, time - 1)
-                if intended is not None:
-                    np.subtract(position, intended, out=drift)
-            kernel.remember(state, objective_values(self.objective, (position - optima).T), leaders)
-            if paths:
-                history.append((state.T.reshape(*shape, -1).copy(), _bests(state, leaders, shape)))
-        return Flight(
-            self.field, cases, _bests(state, leaders, shape), _paths(history) if paths else None
-        )
+                kernel.limit(vx, vy, plan.max_speed)
+                intended = fix + velocity if keep_drift or program.reads_drift else None
+                plan.field.move(position, velocity, time - 1, self._departures)
+            if plan.position_noise:
+                for axis, row in enumerate(position):
+                    stream = FIX_STREAM + axis
+                    fix[axis] = kernel.with_noise(row, plan.position_noise, keys, time, stream)
+            if intended is not None:
+                np.subtract(fix, intended, out=drift)
+            readings = objective_values(plan.objective, (position - self._optima).T)
+            if plan.noise:
+                readings = kernel.with_noise(readings, plan.noise, keys, time, SENSOR_STREAM)
+            kernel.remember(state, readings, leaders)
+            yield position, state, leaders
+
+    def _bests(self, state: Array, leaders: kernel.Leaders) -> Array:
+        """Each swarm's best position and the objective there, as `[optimum, run, x y value]`."""
+        plan, bests = self.plan, state.T[leaders][:, _BEST_ROWS]
+        if plan.noise or plan.position_noise or plan.readings > 1:  # the best reading was lucky
+            offsets = bests[:, :2] - self._optima.T[leaders]
+            bests[:, 2] = mean_values(plan.objective, offsets, plan.readings)
+        return np.asarray(bests[self._places])
 
 
 def simulate(
@@ -168,8 +178,13 @@ def simulate(
     optima: int | ArrayLike = 1,
     runs: int = 1,
     particles: int | ArrayLike = DEFAULT_PARTICLES,
+    launch: Launch = "scattered",
+    departure: int = 0,
     steps: int = DEFAULT_STEPS,
     max_speed: float | None = None,
+    noise: float = 0.0,
+    position_noise: float = 0.0,
+    radius: float | None = None,
     seed: int = 0,
     paths: bool = False,
 ) -> Flight:
@@ -182,14 +197,21 @@ def simulate(
     Args:
         field: The field, whose bounds are the search space.
         rule: A tree of `RuleProblem.pset`; by default standard PSO.
-        objective: "sphere", "rosenbrock", "ackley", or a function from an (n, 2) array of offsets
-            from the optimum to n values, lower being better. NaN never becomes a best.
+        objective: "sphere", "rosenbrock", "ackley", "plume", a `Plume`, or a function from an
+            (n, 2) array of offsets from the optimum to n values, lower being better. NaN never
+            becomes a best.
         optima: The optima as (x, y) points, or how many to draw from the middle 80% of each side.
         runs: Flights for each optimum. Each has its own start and random numbers, except that with
             `push="cells"` all optima share those of a run, as in the paper.
         particles: The starting positions, or how many to draw for each flight.
+        launch: Where a swarm starts: "scattered" over the field, "together" at a random point,
+            "mixed" for each of those in turn, or together at a point (x, y).
+        departure: The step of the field at which the flights leave.
         steps: Moves that each particle makes.
         max_speed: By default a fifteenth of the mean of the field's sides.
+        noise: The standard deviation of a sensor's reading, in the objective's units.
+        position_noise: The standard deviation of a position fix, along each axis.
+        radius: An optimum counts as found within it; by default a hundredth of the mean side.
         seed: Fixes the optima, the starts and the random numbers.
         paths: Keep every step. Without it, memory does not depend on `steps`.
 
@@ -200,7 +222,20 @@ def simulate(
         >>> flight.paths.positions[0, 0].shape
         (51, 20, 2)
     """
-    simulator = Simulator.checked(field, objective, optima, runs, particles, steps, max_speed, seed)
+    plan, count = Plan.checked(
+        field,
+        objective=objective,
+        optima=optima,
+        particles=particles,
+        launch=launch,
+        departure=departure,
+        steps=steps,
+        max_speed=max_speed,
+        noise=noise,
+        position_noise=position_noise,
+        radius=radius,
+    )
+    simulator = Simulator(plan, plan.draw(count, runs, seed))
     return simulator.fly(standard_rule() if rule is None else rule, paths=paths)
 
 
@@ -213,12 +248,8 @@ def check_kept_moves(particles: int, steps: int) -> None:
         )
 
 
-def _bests(state: Array, leaders: kernel.Leaders, shape: tuple[int, ...]) -> Array:
-    rows = [kernel.PBEST_X, kernel.PBEST_Y, kernel.PBEST_VALUE]
-    return state.T[leaders][:, rows].reshape(*shape[:2], -1)
-
-
 def _paths(history: list[tuple[Array, Array]]) -> Paths:
     states, bests = (np.stack(series, axis=2) for series in zip(*history, strict=True))
-    positions, velocities, personal_bests, drifts = np.split(states[..., :-1], 4, axis=-1)
-    return Paths(positions, velocities, personal_bests, bests[..., :2], bests[..., 2], drifts)
+    positions, fixes, velocities, personal_bests, drifts = np.split(states, 5, axis=-1)
+    best_positions, best_values = bests[..., :2], bests[..., 2]
+    return Paths(positions, velocities, personal_bests, best_positions, best_values, drifts, fixes)

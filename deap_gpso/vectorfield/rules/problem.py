@@ -1,9 +1,9 @@
 """The problem of evolving a swarm's velocity rule for a field."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -15,38 +15,31 @@ from deap_gpso.problems.base import Problem, digest
 from deap_gpso.vectorfield import language
 from deap_gpso.vectorfield.arrays import Array
 from deap_gpso.vectorfield.field import VectorField
-from deap_gpso.vectorfield.flight.cases import draw_cases
-from deap_gpso.vectorfield.flight.objectives import (
-    Objective,
-    check_minimum,
-    objective_values,
-    probe_offsets,
-)
-from deap_gpso.vectorfield.flight.simulator import (
+from deap_gpso.vectorfield.flight.objectives import READINGS, Objective, checked_profile
+from deap_gpso.vectorfield.flight.plan import (
     DEFAULT_PARTICLES,
     DEFAULT_STEPS,
-    Flight,
-    Simulator,
+    Launch,
+    Plan,
+    check_field,
+    checked_radius,
 )
+from deap_gpso.vectorfield.flight.simulator import Flight, Simulator
 from deap_gpso.vectorfield.rules import variation
 from deap_gpso.vectorfield.rules.export import RuleFunction, rule_source
-from deap_gpso.vectorfield.rules.screening import screened
+from deap_gpso.vectorfield.rules.figures import figures
+from deap_gpso.vectorfield.rules.flight_sets import (
+    TRAINED_TIME,
+    FlightSet,
+    FlightSets,
+    departures_between,
+)
 from deap_gpso.vectorfield.rules.tuning import tuning_trials
 
 OPTIMA, RUNS = 32, 4
-FLIGHTS = 128  # picked for training; twice as many for a small swarm, which is lost more often
-SMALL_SWARM = 10
-POOL_FACTOR = 64
-UNSEEN_OPTIMA, UNSEEN_RUNS = 200, 10
-UNSEEN_PARTICLES = 160_000  # over all flights, where each has its own start
-HELD_OUT_FACTOR = 8  # held-out flights for each training flight
-MAX_HELD_OUT = 4096
 CANDIDATES, FINALISTS = 200, 24
 TUNING_EVALUATIONS = 600
-RADIUS = 0.01  # of the mean side
 MAX_SWARM = 1000
-# Far from any seed that a series of runs might train on.
-UNSEEN_SEED_OFFSET, HELD_OUT_SEED_OFFSET = 2**64, 2**80
 
 
 class RuleProblem(Problem):
@@ -57,18 +50,27 @@ class RuleProblem(Problem):
 
     Where the field drifts and neither `optima` nor `runs` is given, or with `optima="picked"`, the
     128 training flights (256 for fewer than 10 particles) are picked from 64 times as many, the
-    hard ones most often, and weighted so that the mean stays fair.
+    hard ones most often, and weighted so that the mean stays fair. Where the field drifts, a picked
+    flight that ends outside the `radius` also costs the error of one that is lost.
 
     Args:
         field: The field, whose bounds are the search space.
-        objective: "sphere", "rosenbrock", "ackley", or a function from an (n, 2) array of offsets
-            from the optimum to n values, which is lowest at the offset (0, 0).
+        objective: "sphere", "rosenbrock", "ackley", "plume", a `Plume`, or a function from an
+            (n, 2) array of offsets from the optimum to n values, which is lowest at the offset
+            (0, 0). It may add noise of its own, but `noise` keeps the fitness repeatable.
         optima: The optima as (x, y) points, how many to draw from the middle 80% of each side, or
             "picked". By default they are picked where the field drifts, and otherwise 32.
         runs: Flights for each optimum, as in `simulate`; 4 unless flights are picked.
         particles: The starting positions, or how many to draw for each flight.
+        launch: Where a swarm starts, as in `simulate`. By default "mixed" where the field drifts,
+            so that half the swarms start scattered and half from one point.
+        departure: The step of the field at which all flights leave. By default they leave at
+            different times within the first two thirds of its frames.
         steps: Moves that each particle makes.
         max_speed: By default a fifteenth of the mean of the field's sides.
+        noise: The standard deviation of a sensor's reading, in the objective's units.
+        position_noise: The standard deviation of a position fix, along each axis.
+        radius: A source counts as found within it; by default a hundredth of the mean side.
         seed: Fixes the optima, the starts and the random numbers.
         warm_start: Make variants of PSO of the toolbox's new individuals, among random trees.
             Without it all are random trees, as in the paper.
@@ -77,10 +79,6 @@ class RuleProblem(Problem):
 
     Attributes:
         pset: The rule language.
-        field: The field.
-        optima: The optima, of shape (n, 2).
-        max_speed: The speed limit.
-        target: The objective's value at an optimum.
 
     Examples:
         >>> from deap_gpso.trees.text import parse_tree
@@ -98,53 +96,90 @@ class RuleProblem(Problem):
         optima: int | ArrayLike | Literal["picked"] | None = None,
         runs: int | None = None,
         particles: int | ArrayLike = DEFAULT_PARTICLES,
+        launch: Launch | None = None,
+        departure: int | None = None,
         steps: int = DEFAULT_STEPS,
         max_speed: float | None = None,
+        noise: float = 0.0,
+        position_noise: float = 0.0,
+        radius: float | None = None,
         seed: int = 0,
         warm_start: bool = True,
         drift: bool | None = None,
     ) -> None:
+        check_field(field)
+        drifts = field.push == "drift"
         picked = isinstance(optima, str) and optima == "picked"
         if picked and runs is not None:
             raise ValueError("Picked flights each have their own optimum, so leave out runs.")
-        optima = None if picked else optima
-        cases = OPTIMA if optima is None else optima, RUNS if runs is None else runs
-        simulator = Simulator.checked(field, objective, *cases, particles, steps, max_speed, seed)
-        self._swarm_size = simulator.cases.keys.shape[2]
-        if self._swarm_size > MAX_SWARM:
+        if launch is None:
+            launch = "mixed" if drifts and np.ndim(particles) == 0 else "scattered"
+        plan, count = Plan.checked(
+            field,
+            objective=objective,
+            optima=OPTIMA if picked or optima is None else optima,
+            particles=particles,
+            launch=launch,
+            departure=0 if departure is None else departure,
+            steps=steps,
+            max_speed=max_speed,
+            noise=noise,
+            position_noise=position_noise,
+            radius=radius,
+        )
+        if plan.particles > MAX_SWARM:
             raise ValueError(
                 f"A rule can be evolved for at most {MAX_SWARM:,} particles, got "
-                f"{self._swarm_size:,}."
+                f"{plan.particles:,}."
             )
-        self.field = field
-        self.max_speed = simulator.max_speed
-        self.target = float(objective_values(simulator.objective, np.zeros((1, 2)))[0])
-        offsets = probe_offsets(field.mean_side / 2)
-        self._probed = objective_values(simulator.objective, offsets)
-        check_minimum(self.target, offsets, self._probed)
+        if departure is None:
+            trained_time = TRAINED_TIME * field.times[-1]
+            plan = replace(plan, departures=departures_between(0, trained_time, plan.steps))
+        self._profile = checked_profile(plan.objective, field.mean_side / 2)
+        if self._profile.values is None:
+            plan = replace(plan, readings=READINGS)
 
-        self._drifts = field.push == "drift"
-        self._own_starts = self._drifts or picked
-        self._picks = optima is None and runs is None
-        self._fixed_optima = simulator.cases.optima if np.ndim(cases[0]) else None
-        self._particles, self._seed, self._warm_start = particles, int(seed), warm_start
-        self._simulator = simulator
-        self._weights = np.ones(len(simulator.cases.optima))
-        if self._picks and self._own_starts:
-            flights = FLIGHTS * (2 if self._swarm_size < SMALL_SWARM else 1)
-            self._simulator, self._weights = screened(
-                simulator, particles, flights, POOL_FACTOR * flights, self._seed
-            )
-        self.optima = self._simulator.cases.optima
-        self.pset = language.rule_pset(drift=self._drifts if drift is None else drift)
+        seed = check_count("seed", seed, 0)
+        if picked or (drifts and optima is None and runs is None):
+            self._flights = FlightSets.picked(plan, seed)
+        else:
+            training = FlightSet.drawn(plan, count, RUNS if runs is None else runs, seed)
+            self._flights = FlightSets(training, seed)
+        self._warm_start = warm_start
+        self.pset = language.rule_pset(drift=drifts if drift is None else drift)
+
+    @property
+    def field(self) -> VectorField:
+        """The field."""
+        return self._flights.plan.field
+
+    @property
+    def optima(self) -> Array:
+        """The optima of the training flights, of shape (n, 2)."""
+        return self._flights.training.simulator.cases.optima
+
+    @property
+    def max_speed(self) -> float:
+        """The speed limit."""
+        return self._flights.plan.max_speed
+
+    @property
+    def radius(self) -> float:
+        """The distance within which a source counts as found."""
+        return self._flights.plan.radius
+
+    @property
+    def target(self) -> float:
+        """The objective's value at an optimum."""
+        return self._profile.target
 
     def semantics(self, individual: gp.PrimitiveTree) -> Array:
         """Return, for each optimum, the swarm's final best value averaged over the runs."""
         return np.asarray(self.fly(individual).best_values.mean(axis=1))
 
     def errors(self, individual: gp.PrimitiveTree) -> Array:
-        """Return each optimum's distance from the target, times its weight if it was picked."""
-        return self._errors_of(self.fly(individual), self._weights)
+        """Return each optimum's distance from the target, or its weighted cost if it was picked."""
+        return self._flights.training.errors(self.fly(individual), self.target)
 
     def evaluate(self, individual: gp.PrimitiveTree) -> tuple[float]:
         """Return the mean of the rule's errors."""
@@ -152,7 +187,7 @@ class RuleProblem(Problem):
 
     def fly(self, individual: gp.PrimitiveTree, *, paths: bool = False) -> Flight:
         """Return what `simulate` gives for the rule on this problem's cases."""
-        return self._simulator.fly(individual, paths=paths)
+        return self._flights.training.simulator.fly(individual, paths=paths)
 
     def standard_rule(
         self, *, w: float = 0.6, c1: float = 1.0, c2: float = 1.0
@@ -164,6 +199,23 @@ class RuleProblem(Problem):
         """Return ordinary PSO with w, c1 and c2 tuned on the training cases, by way of `choose`."""
         budget = check_count("evaluations", evaluations, 1)
         return self.choose(tuning_trials(self.evaluate, self.pset, budget))
+
+    def rivals(self, evaluations: int = TUNING_EVALUATIONS) -> dict[str, gp.PrimitiveTree]:
+        """Return the rules that an evolved one should beat, each tuned with so many evaluations.
+
+        They are "standard" PSO, "tuned" PSO and, for robots that measure the drift, "cancelling":
+        tuned PSO that also takes a share of the last drift off its velocity.
+        """
+        rivals = {"standard": self.standard_rule(), "tuned": self.tuned_rule(evaluations)}
+        if language.DRIFT in self.pset.arguments:
+            trials = tuning_trials(self.evaluate, self.pset, evaluations, rivals["tuned"])
+            rivals["cancelling"] = self.choose(trials)
+        return rivals
+
+    def validate(self, individual: gp.PrimitiveTree) -> tuple[float]:
+        """Return the rule's fitness on held-out flights, eight times as many as in training."""
+        held_out = self._flights.held_out
+        return (float(held_out.errors(held_out.simulator.fly(individual), self.target).mean()),)
 
     def choose(self, rules: Iterable[gp.PrimitiveTree]) -> gp.PrimitiveTree:
         """Return the one of these rules that does best on flights that no search has met.
@@ -184,8 +236,28 @@ class RuleProblem(Problem):
             len(ranked) - FINALISTS
         )
         finalists = [ranked[int(i)] for i in places] if len(ranked) > FINALISTS else ranked
-        simulator, weights = self._held_out
-        return min(finalists, key=lambda rule: self._errors_of(simulator.fly(rule), weights).mean())
+        return min(finalists, key=self.validate)
+
+    def winner(self, rules: Mapping[str, gp.PrimitiveTree]) -> str:
+        """Return the name of the rule to fly, judged on the held-out flights.
+
+        It is the one with the best fitness there, among those that do not find the source clearly
+        less often than another. A tie goes to the first.
+        """
+        held_out = self._flights.held_out
+        flights = {name: held_out.simulator.fly(rule) for name, rule in rules.items()}
+        found = {
+            name: (flight.distances[:, 0] <= self.radius) * held_out.weights
+            for name, flight in flights.items()
+        }
+        most = max(found.values(), key=np.sum)
+
+        def merit(name: str) -> tuple[bool, float]:
+            lost = most - found[name]
+            clearly = lost.mean() > 2 * lost.std() / math.sqrt(lost.size)
+            return clearly, held_out.errors(flights[name], self.target).mean()
+
+        return min(rules, key=merit)
 
     def unseen(self) -> "RuleProblem":
         """Return the same task on new cases, drawn plainly.
@@ -193,26 +265,62 @@ class RuleProblem(Problem):
         For 20 particles they are 8,000 flights, or with `push="cells"` 200 optima × 10 runs.
         Optima and starts that were given as points are part of the task, and stay.
         """
-        return self._unseen
+        twin = object.__new__(RuleProblem)
+        twin._flights, twin._profile = self._flights.unseen, self._profile
+        twin._warm_start, twin.pset = self._warm_start, self.pset
+        return twin
 
     def measures(self, individual: gp.PrimitiveTree) -> dict[str, float]:
         """Return the rule's error on unseen cases, and standard PSO's on seen and unseen ones."""
-        return {"test_error": self._unseen.evaluate(individual)[0], **self._standard_measures}
+        unseen, standard = self.unseen(), self.standard_rule()
+        return {
+            "test_error": unseen.evaluate(individual)[0],
+            "standard_fitness": self.evaluate(standard)[0],
+            "standard_test_error": unseen.evaluate(standard)[0],
+        }
 
     def assess(self, rule: gp.PrimitiveTree, *, radius: float | None = None) -> dict[str, float]:
-        """Return how a rule does on unseen cases, in figures that a few lost flights cannot sway.
+        """Return how a rule does on unseen flights of the kind that it was trained on.
 
-        Beside `test_error`, they are the `median_distance` of a swarm's best position from the
-        source, and the share of flights in which it is `within_radius`. The radius is in the
-        field's units, and by default a hundredth of its mean side.
+        `within_radius` is the share of flights whose best position ends within the radius of the
+        source, and `steps_to_find` the median step at which those first came so near. Then come
+        the `median_distance` from the source and the mean error, `test_error`. Each has a 95%
+        confidence interval, as in `test_error_low` and `test_error_high`, unless the flights share
+        their starts, as they do with `push="cells"`.
+
+        Args:
+            rule: A tree of `pset`.
+            radius: In the field's units; by default the problem's.
         """
-        flight = self._unseen.fly(rule)
-        radius = RADIUS * self.field.mean_side if radius is None else radius
-        return {
-            "test_error": float(self._errors_of(flight, self._unseen._weights).mean()),
-            "median_distance": float(np.median(flight.distances)),
-            "within_radius": float((flight.distances <= radius).mean()),
-        }
+        simulator = self._flights.unseen.training.simulator
+        if radius is not None:
+            plan = replace(simulator.plan, radius=checked_radius(radius))
+            simulator = Simulator(plan, simulator.cases)
+        result = figures(simulator.fly(rule), self.target, simulator.plan.radius)
+        if simulator.plan.shared:
+            return {key: result[key] for key in result if not key.endswith(("_low", "_high"))}
+        return result
+
+    def report(self, rules: Mapping[str, gp.PrimitiveTree]) -> list[dict[str, Any]]:
+        """Test named rules in ways that differ from the training, and return a row for each test.
+
+        A row has the `condition`, the name of the `rule`, the figures of `assess`, and the `noise`
+        and `position_noise`. All rules meet the same flights. The conditions are:
+
+        - "scattered": the robots start all over the field.
+        - "together": they start from one point, which is the `launch` if that is a point.
+        - "noisy": each noise is twice that of the training. Where that has none, the sensor's is
+          the objective's rise at the radius, and that of a fix is a tenth of the radius.
+        - "later": they leave in the last third of the frames, if no training flight did.
+        """
+        rows = []
+        for condition, plan in self._flights.conditions().items():
+            simulator = self._flights.test(plan).simulator
+            noises = {"noise": plan.noise, "position_noise": plan.position_noise}
+            for name, rule in rules.items():
+                measured = figures(simulator.fly(rule), self.target, plan.radius)
+                rows.append({"condition": condition, "rule": name, **measured, **noises})
+        return rows
 
     def compile(self, expr: gp.PrimitiveTree) -> RuleFunction:
         """Return the rule as `velocity(x, v, pbest, gbest, draws=None, *, drift=None)`."""
@@ -231,8 +339,10 @@ class RuleProblem(Problem):
         toolbox = super().toolbox()
         toolbox.register("compile", self.compile)
         # With the paper's few starts, a richer search only fits those starts.
-        rich = self._own_starts
-        warm = variation.extended_or_random_rule if rich else variation.pso_or_random_rule
+        rich = not self._flights.plan.shared
+        warm: Any = variation.extended_or_random_rule if rich else variation.pso_or_random_rule
+        if rich and self._flights.plan.launch != "scattered":
+            warm = partial(variation.roaming_or_extended_rule, mean_side=self.field.mean_side)
         start = warm if self._warm_start else variation.random_rule
         self._register_population(toolbox, start, pset=self.pset)
         if rich:
@@ -241,74 +351,31 @@ class RuleProblem(Problem):
 
     def settings(self) -> dict[str, Any]:
         """Return all that decides a score, and how a search starts."""
-        simulator, field = self._simulator, self.field
-        own = slice(None) if self._own_starts else 0
+        plan, cases, field = self._flights.plan, self._flights.training.simulator.cases, self.field
+        own, probed = 0 if plan.shared else slice(None), self._profile.values
         settings = {
             "field": [digest(field.u), digest(field.v)],
             "bounds": [list(edges) for edges in field.bounds],
             # A function is known by its values: names are shared, and bodies get edited. Single
             # precision hides the last bits, in which machines differ.
-            "objective": digest(self._probed.astype(np.float32)),
-            "optima": digest(self.optima),
-            "starts": digest(simulator.cases.starts[own]),
-            "draws": digest(simulator.cases.keys[own]),
-            "steps": simulator.steps,
-            "max_speed": repr(self.max_speed),  # JSON has no infinity
+            "objective": "noisy" if probed is None else digest(probed.astype(np.float32)),
+            "optima": digest(cases.optima),
+            "starts": digest(cases.starts[own]),
+            "draws": digest(cases.keys[own]),
+            "steps": plan.steps,
+            "max_speed": repr(plan.max_speed),  # JSON has no infinity
             "warm_start": self._warm_start,
         }
         # The paper's set-up has no further keys, so that stored studies of it still match.
-        feels_drift = language.DRIFT in self.pset.arguments
-        if self._drifts or feels_drift:
+        drifts, feels_drift = field.push == "drift", language.DRIFT in self.pset.arguments
+        if drifts or feels_drift:
             settings |= {"push": field.push, "times": digest(field.times), "drift": feels_drift}
-        if self._own_starts and not self._drifts:
+        if not (plan.shared or drifts):
             settings["picked flights"] = True
+        if cases.departures.any():
+            settings["departures"] = digest(cases.departures)
+        if self._flights.training.miss_cost:
+            settings["radius"] = plan.radius
+        if plan.noise or plan.position_noise:
+            settings["noise"] = [plan.noise, plan.position_noise]
         return settings
-
-    @cached_property
-    def _unseen(self) -> "RuleProblem":
-        simulator = self._simulator
-        if self._drifts:
-            flights = max(UNSEEN_OPTIMA * UNSEEN_RUNS, UNSEEN_PARTICLES // self._swarm_size)
-            optima, runs = self._optima_and_runs(flights)
-        else:
-            optima = UNSEEN_OPTIMA if self._fixed_optima is None else self._fixed_optima
-            runs = max(simulator.cases.keys.shape[1], UNSEEN_RUNS)
-        return type(self)(
-            self.field,
-            objective=simulator.objective,
-            optima=optima,
-            runs=runs,
-            particles=self._particles,
-            steps=simulator.steps,
-            max_speed=self.max_speed,
-            seed=self._seed + UNSEEN_SEED_OFFSET,
-            warm_start=self._warm_start,
-            drift=language.DRIFT in self.pset.arguments,
-        )
-
-    @cached_property
-    def _held_out(self) -> tuple[Simulator, Array]:
-        """The flights for `choose`, each with its own start, and their weights."""
-        simulator, seed = self._simulator, self._seed + HELD_OUT_SEED_OFFSET
-        trained = simulator.cases.keys[..., 0].size
-        flights = min(HELD_OUT_FACTOR * trained, MAX_HELD_OUT)
-        if self._picks:
-            return screened(simulator, self._particles, flights, 2 * POOL_FACTOR * trained, seed)
-        cases = draw_cases(self.field, *self._optima_and_runs(flights), self._particles, seed)
-        return replace(simulator, cases=cases), np.ones(len(cases.optima))
-
-    def _optima_and_runs(self, flights: int) -> tuple[int | Array, int]:
-        if self._fixed_optima is None:
-            return flights, 1
-        return self._fixed_optima, math.ceil(flights / len(self._fixed_optima))
-
-    def _errors_of(self, flight: Flight, weights: Array) -> Array:
-        return np.asarray(np.abs(flight.best_values.mean(axis=1) - self.target) * weights)
-
-    @cached_property
-    def _standard_measures(self) -> dict[str, float]:
-        standard = self.standard_rule()
-        return {
-            "standard_fitness": self.evaluate(standard)[0],
-            "standard_test_error": self._unseen.evaluate(standard)[0],
-        }

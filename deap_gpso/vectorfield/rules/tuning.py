@@ -1,51 +1,60 @@
-"""The rival of an evolved rule: standard PSO with its three coefficients tuned."""
+"""The rivals of an evolved rule: PSO with its coefficients tuned."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, NoReturn
 
 import numpy as np
-from deap import algorithms, base, cma, gp
+from deap import gp
 
-from deap_gpso.problems.base import MinFitness, MinTree
+from deap_gpso.counting import RunOver
+from deap_gpso.problems.base import MinTree
 from deap_gpso.randomness import random_state_kept, seed_generators
 from deap_gpso.vectorfield.arrays import Array
-from deap_gpso.vectorfield.language import standard_rule
+from deap_gpso.vectorfield.language import DRIFT, extended, standard_rule
 
-LOWEST, HIGHEST = np.log([0.05, 0.02, 0.02]), np.log([8.0, 32.0, 32.0])  # w, c1 and c2
-STARTS = 3
-OFFSPRING = 10
+LOG_RANGES = np.log([(0.05, 16.0), (0.02, 128.0), (0.01, 64.0)]).tolist()  # w, c1 and c2
+CANCELLED_RANGE = 0.0, 1.5  # the share of the last drift that is taken off the velocity
+SMALL_POPULATION = 6  # for each coefficient; it leaves 25 generations in 600 evaluations
 
 
-class _Logarithms(list[float]):
-    def __init__(self, values: Array) -> None:
-        super().__init__(values)
-        self.fitness = MinFitness()
+def tune(
+    error: Callable[[Array], float], ranges: Sequence[Sequence[float]], **options: Any
+) -> NoReturn:
+    """Lower the error by differential evolution, again and again, until `error` raises."""
+    from scipy.optimize import differential_evolution
+
+    while True:
+        differential_evolution(error, ranges, polish=False, **options)
 
 
 def tuning_trials(
-    evaluate: Callable[[gp.PrimitiveTree], tuple[float]], pset: gp.PrimitiveSet, evaluations: int
+    evaluate: Callable[[gp.PrimitiveTree], tuple[float]],
+    pset: gp.PrimitiveSet,
+    evaluations: int,
+    cancelling: gp.PrimitiveTree | None = None,
 ) -> list[MinTree]:
-    """Score standard PSO and then variants of it, about `evaluations` in all, and return them.
+    """Score standard PSO and then variants of it, `evaluations` in all, and return them.
 
-    The error has several basins. So a quarter of the budget samples the coefficients over orders
-    of magnitude, and CMA-ES goes on from each of the best three samples.
+    Given a tuned rule as `cancelling`, start from that, and also tune a term against the drift.
     """
     trials: list[MinTree] = []
 
-    def score(logarithms: Array) -> tuple[float]:
-        w, c1, c2 = np.exp(np.clip(logarithms, -20, 20))
-        trials.append(MinTree(standard_rule(pset, w=w, c1=c1, c2=c2)))
+    def error(coefficients: Array) -> float:
+        if len(trials) == evaluations:
+            raise RunOver
+        w, c1, c2 = np.exp(coefficients[:3])
+        terms = [(-share, DRIFT) for share in coefficients[3:]]
+        trials.append(MinTree(extended(standard_rule(pset, w=w, c1=c1, c2=c2), terms, pset)))
         trials[-1].fitness.values = values = evaluate(trials[-1])
-        return values
+        return values[0]
 
-    with random_state_kept():
+    ranges, start = LOG_RANGES, np.log([0.6, 1, 1])
+    if cancelling is not None:
+        coefficients = [node.value for node in cancelling if node.name == "C"]
+        ranges, start = [*ranges, CANCELLED_RANGE], np.append(np.log(coefficients), 1e-3)
+    with random_state_kept(), suppress(RunOver):
         seed_generators(0)
-        samples = [np.log([0.6, 1, 1]), *np.random.uniform(LOWEST, HIGHEST, (evaluations // 4, 3))]
-        generations = (evaluations - len(samples)) // (STARTS * OFFSPRING)
-        for start in sorted(samples, key=score)[:STARTS]:
-            strategy, toolbox = cma.Strategy(start, 0.5, lambda_=OFFSPRING), base.Toolbox()
-            toolbox.register("evaluate", score)
-            toolbox.register("generate", strategy.generate, _Logarithms)
-            toolbox.register("update", strategy.update)
-            if generations > 0:
-                algorithms.eaGenerateUpdate(toolbox, generations, verbose=False)
+        error(start)
+        tune(error, ranges, x0=start, popsize=SMALL_POPULATION)
     return trials
