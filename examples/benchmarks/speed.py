@@ -3,23 +3,30 @@
 import operator
 import random
 import time
+from collections import defaultdict
+from copy import deepcopy
 from functools import partial
+from itertools import product
 from statistics import mean
 
+import numpy as np
 from deap import algorithms, base, creator, gp, tools
+from suite import SUITE
 
 import deap_gpso
 from deap_gpso.problems import SantaFeAnt, Sextic
 
 creator.create("Fitness", base.Fitness, weights=(1.0,))
 creator.create("Individual", gp.PrimitiveTree, fitness=creator.Fitness)
+creator.create("Error", base.Fitness, weights=(-1.0,))
+creator.create("Minimal", gp.PrimitiveTree, fitness=creator.Error)
 
 
 def microseconds_each(search):
     """Time a search that returns a logbook."""
-    started = time.perf_counter()
+    started = time.process_time()
     _, logbook = search(verbose=False)
-    return 1e6 * (time.perf_counter() - started) / sum(logbook.select("nevals"))
+    return 1e6 * (time.process_time() - started) / sum(logbook.select("nevals"))
 
 
 def stock_toolbox(pset, evaluate):
@@ -81,26 +88,49 @@ def against_stock_deap(make, seeds=range(5)):
     )
 
 
-def overhead():
-    """Both algorithms with a `staticLimit` on `mate`, and an evaluator that costs nothing."""
-    pset, costs, sizes = Sextic().pset, {}, {}
+def replayed(name, algorithm, seed):
+    """Run one of DEAP's examples, and return a call that repeats it with no cost for `evaluate`."""
+    problem, scores, sizes = SUITE[name](), [], []
+    example, toolbox = problem.example, problem.toolbox()
+    kind = creator.Individual if problem.maximize else creator.Minimal
+    toolbox.register("clone", deepcopy)
+    toolbox.register("mate", deap_gpso.cxWeightedSubtree if algorithm == "swarm" else gp.cxOnePoint)
+    if name == "quartic":  # the other two examples have no limit
+        for alias in ("mate", "mutate"):
+            toolbox.decorate(alias, gp.staticLimit(operator.attrgetter("height"), 17))
+    stats = tools.Statistics(lambda tree: tree.fitness.values)
+    for function in (np.mean, np.std, np.min, np.max):
+        stats.register(function.__name__, function)
 
-    def evaluate(tree):
-        scored.append(len(tree))
-        return (-abs(len(tree) - 45) // 20,)  # holds both algorithms to trees of one size
+    def run(evaluate):
+        random.seed(seed)
+        toolbox.register("evaluate", evaluate)
+        population = [kind(toolbox.expr()) for _ in range(300)]
+        options = {"ngen": 40, "stats": stats, "halloffame": tools.HallOfFame(1)}
+        if algorithm == "swarm":
+            return microseconds_each(partial(deap_gpso.eaGPSO, population, toolbox, **options))
+        rates = example.cxpb, example.mutpb
+        return microseconds_each(partial(algorithms.eaSimple, population, toolbox, *rates, **options))
 
-    for name in ("eaSimple", "eaGPSO"):
-        random.seed(0)
-        scored, toolbox = [], stock_toolbox(pset, evaluate)
-        population = [creator.Individual(gp.genHalfAndHalf(pset, 3, 5)) for _ in range(300)]
-        search = partial(algorithms.eaSimple, population, toolbox, 0.5, 0.1, 120)
-        if name == "eaGPSO":
-            toolbox.register("mate", deap_gpso.cxWeightedSubtree)
-            search = partial(deap_gpso.eaGPSO, population, toolbox, 65, progress=False)
-        toolbox.decorate("mate", gp.staticLimit(operator.attrgetter("height"), 17))
-        costs[name], sizes[name] = microseconds_each(search), mean(scored)
-        print(f"overhead of {name}: {costs[name]:.0f} µs an evaluation, at {sizes[name]:.0f} nodes")
-    print(f"overhead ratio: {costs['eaGPSO'] / costs['eaSimple']:.2f}")
+    def record(tree):
+        sizes.append(len(tree))
+        scores.append(problem.evaluate(tree))
+        return scores[-1]
+
+    run(record)
+    return lambda: run(partial(next, iter(scores))), mean(sizes)
+
+
+def overhead(seeds=range(5)):
+    """All that an algorithm costs beside `evaluate`: the best of three runs, averaged over seeds."""
+    for name in ("quartic", "parity", "ant"):
+        costs, sizes = defaultdict(list), defaultdict(list)
+        for seed, algorithm in product(seeds, ("eaSimple", "swarm")):
+            run, size = replayed(name, algorithm, seed)
+            costs[algorithm].append(min(run() for _ in range(3)))
+            sizes[algorithm].append(size)
+        each = [f"{it} {mean(costs[it]):.1f} µs at {mean(sizes[it]):.0f} nodes" for it in costs]
+        print(f"{name}:", *each, f"ratio {mean(costs['swarm']) / mean(costs['eaSimple']):.2f}", sep="  ")
 
 
 def by_particles():
@@ -127,10 +157,10 @@ def by_nodes():
             trees[0][-3:] = trees[0][-1:]  # equal shapes would take a quicker path
             repeats = 2 ** (18 - height)
             pairs = [[gp.PrimitiveTree(tree) for tree in trees] for _ in range(repeats)]
-            started = time.perf_counter()
+            started = time.process_time()
             for pair in pairs:
                 function(*pair)
-            costs.append(1e9 * (time.perf_counter() - started) / repeats / len(trees[1]))
+            costs.append(1e9 * (time.process_time() - started) / repeats / len(trees[1]))
         print(f"{name}: ns a node at 127, 1,023, 8,191, 131,071:", *(f"{ns:.0f}" for ns in costs))
 
 
