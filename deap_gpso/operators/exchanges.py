@@ -28,9 +28,9 @@ def draw_exchange(
 
 def subtree_swap(first: Layout, second: Layout, weight: float, rng: Random) -> Exchange:
     """Cut each tree at (1 − weight) × its own height (III-A)."""
-    draw = rng.random
-    depth1 = _cut_depth(first.height, weight, draw())
-    depth2 = _cut_depth(second.height, weight, draw())
+    draw, rest = rng.random, 1 - weight
+    # Rounding at random lets trees of equal height change shape.
+    depth1, depth2 = floor(rest * first.height + draw()), floor(rest * second.height + draw())
     index1, index2 = first.index_at(depth1, draw()), second.index_at(depth2, draw())
     if first.nodes[index1].ret is not second.nodes[index2].ret:
         return [_typed_cut(first, second, (index1, index2), rng)], ()
@@ -53,11 +53,12 @@ def homologous(first: Layout, second: Layout, weight: float, rng: Random) -> Exc
 def one_point(first: Layout, second: Layout, weight: float, rng: Random) -> Exchange:
     """Cut both trees at one place, (1 − weight) × the common region's height (definition 4)."""
     if congruent(first, second):
-        index = first.index_at(_cut_depth(first.height, weight, rng.random()), rng.random())
+        index = first.index_at(floor((1 - weight) * first.height + rng.random()), rng.random())
         return [(index, index)], ()
     region = align(first, second)
     levels = [first.levels[index1] for index1, _, _ in region]
-    level = chr(_cut_depth(ord(max(levels)), weight, rng.random()))
+    height = ord(max(levels))
+    level = chr(min(floor((1 - weight) * height + rng.random()), height))
     places = [place[:2] for place, found in zip(region, levels, strict=True) if found == level]
     return [places[floor(rng.random() * len(places))]], ()
 
@@ -65,12 +66,6 @@ def one_point(first: Layout, second: Layout, weight: float, rng: Random) -> Exch
 def uniform_point(first: Layout, second: Layout, _weight: float, rng: Random) -> Exchange:
     """Cut both trees at any one place of the common region (III-B)."""
     return [rng.choice(align(first, second))[:2]], ()
-
-
-def _cut_depth(height: int, weight: float, fraction: float) -> int:
-    # Rounding at random lets trees of equal height change shape.
-    depth = floor((1 - weight) * height + fraction)
-    return depth if depth < height else height
 
 
 def _typed_cut(first: Layout, second: Layout, cut: tuple[int, int], rng: Random) -> tuple[int, int]:

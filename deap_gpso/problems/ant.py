@@ -1,7 +1,7 @@
 """The artificial ant."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from os import PathLike
 from typing import Any, ClassVar
 
@@ -16,10 +16,7 @@ from deap_gpso.problems.base import PaperProblem, digest
 from deap_gpso.problems.trail import SANTA_FE, Trail, read_trail
 from deap_gpso.trees.geometry import Tree, is_whole
 
-_CODES = {
-    name: getattr(ant_kernel, name.upper())
-    for name in ("if_food_ahead", "progn2", "progn3", "left", "right", "move")
-}
+_NAMES = "if_food_ahead", "progn2", "progn3", "left", "right", "move"  # by the kernel's codes
 _NO_PATH = np.empty((0, 2), np.int64)
 
 
@@ -74,6 +71,11 @@ class SantaFeAnt(PaperProblem):
         for action in (_Ant.left, _Ant.right, _Ant.move):
             self.pset.addTerminal(action)
 
+    @cached_property
+    def _table(self) -> NDArray[Any]:
+        """The set's node for each of the kernel's codes, or a stand-in that nothing else is."""
+        return np.fromiter((self.pset.mapping.get(name, object()) for name in _NAMES), object)
+
     def evaluate(self, individual: Tree) -> tuple[float]:
         """Return the number of pellets that a tree's ant eats."""
         return (float(self._walk(individual, self.trail.food.copy(), _NO_PATH)),)
@@ -106,22 +108,22 @@ class SantaFeAnt(PaperProblem):
         return {"steps": self.steps, "food": digest(self.trail.food), "start": [*self.trail.start]}
 
     def _walk(self, tree: Tree, food: NDArray[np.uint8], path: NDArray[np.int64]) -> int:
-        eaten = self._try_walk(tree, food, path)  # spare arguments make a padded tree malformed
-        if eaten == ant_kernel.MALFORMED and is_whole(tree):
-            eaten = self._try_walk(active_nodes(tree), food, path)
+        eaten = self._try_walk(tree, food, path)
+        if eaten == ant_kernel.MALFORMED and is_whole(tree):  # padded, or of another set's nodes
+            own = dict(zip(_NAMES, self._table, strict=True))
+            eaten = self._try_walk([own.get(node.name) for node in active_nodes(tree)], food, path)
         if eaten == ant_kernel.MALFORMED:
             raise ValueError(
-                f"Expected a tree of the ant's nodes ({', '.join(_CODES)}), got {tree!s:.80}. "
+                f"Expected a tree of the ant's nodes ({', '.join(_NAMES)}), got {tree!s:.80}. "
                 "To add nodes of your own, evaluate with ant.run(gp.compile(tree, ant.pset))."
             )
         return eaten
 
     def _try_walk(self, nodes: Tree, food: NDArray[np.uint8], path: NDArray[np.int64]) -> int:
-        try:
-            program = bytes([_CODES[node.name] for node in nodes])
-        except KeyError:
-            return ant_kernel.MALFORMED
-        return int(ant_kernel.walk(program, food, self.trail.start, self.steps, path))
+        # An array of objects holds their addresses, which are four times as quick to get as names.
+        addresses = np.fromiter(nodes, object, len(nodes)).tobytes()
+        known, (row, column) = self._table.tobytes(), self.trail.start
+        return int(ant_kernel.walk(addresses, known, food, row, column, self.steps, path))
 
 
 class _Ant:

@@ -10,6 +10,7 @@ from deap_gpso.trees.geometry import Individual, Node
 from deap_gpso.trees.layout import Genome
 
 FINGERPRINT_BYTES = 8
+_NAMED = frozenset([gp.Primitive, gp.Terminal])  # whose names tell them apart
 
 
 def node_label(node: Node) -> str:
@@ -22,6 +23,8 @@ def node_label(node: Node) -> str:
     value = node.value
     if type(value) is float:
         return (value + 0.0).hex()  # the sum makes -0.0 into 0.0
+    if type(value) is int and -(2**53) < value < 2**53:  # the same, without the slow test below
+        return float(value).hex()
     if type(value) is str:
         return value if is_symbolic(node) else repr(value)
     if isinstance(value, int | np.integer | np.floating | np.bool_) and -(2**53) < value < 2**53:
@@ -41,17 +44,13 @@ def same_nodes(tree1: list[Node], tree2: list[Node]) -> bool:
 
 def holds(individual: Individual, genome: Genome) -> bool:
     """Tell whether an individual's trees are still those of `genome`."""
-    if is_tree(individual):
-        return same_nodes(individual, genome[0].nodes)
-    return all(map(same_nodes, individual, [layout.nodes for layout in genome]))
+    if same_nodes(individual, genome[0].nodes):
+        return True
+    return not is_tree(individual) and all(map(same_nodes, individual, [t.nodes for t in genome]))
 
 
 def fingerprint(genome: Genome) -> bytes:
     """Return a few bytes that identify an individual's trees, the same in every process."""
-    named = {gp.Primitive, gp.Terminal}
-    labels = [
-        node.name if type(node) in named else node_label(node)
-        for layout in genome
-        for node in layout.nodes
-    ]
+    nodes = genome[0].nodes if len(genome) == 1 else [n for tree in genome for n in tree.nodes]
+    labels = [node.name if type(node) in _NAMED else node_label(node) for node in nodes]
     return blake2b("\0".join(labels).encode(), digest_size=FINGERPRINT_BYTES).digest()

@@ -38,15 +38,19 @@ class Layout:
 
     def index_at(self, depth: int, fraction: float) -> int:
         """Return the node that lies `fraction` (below 1) of the way along those at `depth`."""
-        levels, level = self.levels, chr(depth)
-        if skipped := floor(fraction * levels.count(level)):
-            return levels.replace(level, "\0", skipped).index(level)  # the root is alone at 0
-        return levels.index(level)
+        if not (depth and self.height):
+            return 0
+        levels, level = self.levels, chr(depth if depth < self.height else self.height)
+        skipped = floor(fraction * levels.count(level))
+        return levels.replace(level, "\0", skipped).index(level)  # the root is alone at 0
 
     def end(self, index: int) -> int:
         """Return the index just past the subtree at `index`."""
         levels = self.levels
-        end: int = _subtree(levels[index])(levels, index + 1).end()
+        level, index = levels[index], index + 1
+        if levels[index : index + 1] <= level:  # a leaf, as most are
+            return index
+        end: int = _subtree(level)(levels, index).end()
         return end
 
     def graft(self, donor: "Layout", subtrees: Pairs, singles: Pairs = ()) -> "Layout":
@@ -57,30 +61,33 @@ class Layout:
             subtrees: Pairs (own index, donor's index) of subtrees to replace, in prefix order.
             singles: Pairs of single nodes of equal arity to replace.
         """
-        nodes = self.nodes.copy()
-        levels, height = self.levels, self.height
-        for own, other in singles:
-            nodes[own] = donor.nodes[other]
-        if len(subtrees) > 1:
-            return self._graft_many(nodes, donor, subtrees)
-        for own, other in subtrees:  # at most one: the swarm's hot path
-            stop, end = self.end(own), donor.end(other)
-            shift = ord(levels[own]) - ord(donor.levels[other])
-            nodes[own:stop] = donor.nodes[other:end]
-            branch = donor.levels[other:end]
-            if end == other + 1:  # a leaf, as many are
-                branch = levels[own]
-            elif shift:
-                branch = branch.translate(_shifted(shift, donor.height))
-            levels = f"{levels[:own]}{branch}{levels[stop:]}"
-            if donor.height + shift > height:
-                height = donor.height + shift
-            if chr(height) not in levels:
-                height = _greatest_depth(levels, height)
+        nodes, levels, height = self.nodes, self.levels, self.height
+        if singles or len(subtrees) != 1:
+            return self._graft_many(donor, subtrees, singles)
+        ((own, other),) = subtrees  # the swarm's hot path
+        if not (own or other):
+            return donor
+        stop, end, nodes = self.end(own), donor.end(other), nodes.copy()
+        nodes[own:stop] = donor.nodes[other:end]
+        if end == other + 1 and stop == own + 1:  # a leaf for a leaf leaves the shape
+            return Layout(nodes, levels, height, self.untyped and donor.untyped)
+        branch = donor.levels[other:end]
+        if shift := ord(levels[own]) - ord(branch[0]):
+            branch = branch.translate(_shifted(shift, donor.height))
+        levels = f"{levels[:own]}{branch}{levels[stop:]}"
+        if donor.height + shift > height:
+            height = donor.height + shift
+        while chr(height) not in levels:
+            height -= 1
         return Layout(nodes, levels, height, self.untyped and donor.untyped)
 
-    def _graft_many(self, nodes: list[Node], donor: "Layout", subtrees: Pairs) -> "Layout":
+    def _graft_many(self, donor: "Layout", subtrees: Pairs, singles: Pairs) -> "Layout":
         """Copy the pieces in one pass, since splicing each in turn would take quadratic time."""
+        nodes = self.nodes.copy()
+        for own, other in singles:
+            nodes[own] = donor.nodes[other]
+        if not subtrees:
+            return Layout(nodes, self.levels, self.height, self.untyped and donor.untyped)
         grafted: list[Node] = []
         kept_from = 0
         for own, other in subtrees:
@@ -102,7 +109,7 @@ def layout_of(tree: Sequence[Node]) -> Layout:
 
 def genome_of(individual: Individual) -> Genome:
     """Scan each tree of an individual."""
-    return [layout_of(tree) for tree in trees_of(individual)]
+    return list(map(layout_of, trees_of(individual)))
 
 
 def set_genome(individual: Individual, genome: Genome) -> None:
@@ -124,11 +131,3 @@ def _shifted(shift: int, height: int) -> Sequence[Any]:
     """Return the table that moves levels up to `height` by `shift`. Text is the quicker kind."""
     levels = range(shift, shift + height + 1)
     return levels if height > 255 else "".join(chr(max(level, 0)) for level in levels)
-
-
-def _greatest_depth(levels: str, bound: int) -> int:
-    # The bound is nearly always within a few levels, and `in` is far quicker than `max`.
-    for depth in range(bound - 1, bound - 8, -1):
-        if chr(depth) in levels:
-            return depth
-    return ord(max(levels))

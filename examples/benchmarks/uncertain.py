@@ -1,4 +1,4 @@
-"""Four problems whose fitness is noisy, or has a new instance in each generation.
+"""Five problems whose fitness is noisy, or has a new instance in each generation.
 
 `score(tree, rng)` draws one instance or one run. `truth` is the mean over many unseen ones.
 """
@@ -74,6 +74,27 @@ class AdditiveNoise(Uncertain):
 
     def score(self, tree, noise):
         return float(np.abs(self.outputs(tree) - self.target).mean()) + noise
+
+
+class WinOrLose(Uncertain):
+    """1 for a game lost, which has the chance 0.05 + 0.9 e / (0.2 + e) at the quartic's error e."""
+
+    unseen_count = 2000
+
+    def __init__(self):
+        self.pset, x = arithmetic(1), np.arange(-10, 10) / 10
+        for function in (np.sin, np.cos, np.negative):
+            self.pset.addPrimitive(function, 1)
+        self.pset.addEphemeralConstant("constant", partial(constant))
+        self.outputs, self.target = Evaluator(self.pset, x), x**4 + x**3 + x**2 + x
+        super().__init__()
+
+    def draw(self, seed):
+        return random.Random(seed).random()
+
+    def score(self, tree, luck):
+        error = float(np.mean((self.outputs(tree) - self.target) ** 2))
+        return float(luck < 0.05 + 0.9 * error / (0.2 + error))
 
 
 def random_trail(seed, size=32, pellets=60):
@@ -210,6 +231,7 @@ class JobShop(Uncertain):
 
 PROBLEMS = {
     "additive noise": AdditiveNoise,
+    "win or lose": WinOrLose,
     "noisy ant": NoisyAnt,
     "mini-batches": MiniBatch,
     "job shop": JobShop,
