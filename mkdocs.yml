@@ -7,15 +7,19 @@ nav:
   - Choosing settings: settings.md
   - Noise and changing tasks: noise.md
   - Cases and objectives: guidance.md
-  - Faster trees and readable answers: speed-and-reading.md
+  - Pruning and printing: readable-answers.md
   - Parallel and long runs: long-runs.md
   - Studies and pictures: studies.md
   - Symbolic regression: regression.md
   - Accuracy of the formulas: regression-accuracy.md
-  - Vector fields and semantic GP: vector-fields.md
+  - Vector fields: vector-fields.md
+  - Geometric semantic GP: semantic-gp.md
   - "Paper: particle swarm programming": paper-psp.md
   - "Paper: rules for vector fields": paper-vector-fields.md
   - Benchmarks: benchmarks.md
+  - "Results: semantic GP": results/semantic-gp.md
+  - "Results: the study of swarm rules": results/vector-field-study.md
+  - "Reference: trees as text": reference/tree-text.md
   - Architecture and contributing: architecture.md
   - API reference: api.md
 validation:

@@ -13,8 +13,10 @@ from matplotlib.patches import Patch
 from deap_gpso.plot.canvas import GREY, PLAIN_TEXT, axes_or_new
 from deap_gpso.trees.geometry import Node, Tree, depths, subtree_ends
 from deap_gpso.trees.identity import node_label
+from deap_gpso.trees.references import check_size, expanded
 from deap_gpso.trees.region import common_region, single_layout
 
+MAX_NODES = 5000
 FIRST, SECOND, BOTH, NEITHER = "parent 1", "parent 2", "both", "neither"
 _FILLS = {FIRST: "#a6d3f0", SECOND: "#fbd48b", BOTH: "#e2e2e2", NEITHER: "white"}
 _REGION: dict[str, Any] = {"color": "#7fd1b9", "linewidth": 5, "zorder": 0}
@@ -23,12 +25,14 @@ _LETTER, _LINE = 0.62, 1.55  # a label's width for each letter, and its height, 
 
 
 def tree(individual: Tree, *, ax: Axes | None = None) -> Axes:
-    """Draw a tree. A wide one lies on its side, so that its labels stay readable.
+    """Draw a tree of up to 5,000 nodes. A wide one lies on its side, to keep it readable.
 
     Examples:
         >>> from deap_gpso.problems import SantaFeAnt
         >>> ax = tree(SantaFeAnt().toolbox().individual())
     """
+    check_size(individual, MAX_NODES, "draw")
+    individual = expanded(individual)
     sketch = _Sketch(individual)
     ax = _blank(ax, sketch.inches(sketch.is_wide))
     fills = [_FILLS[FIRST if node.arity else BOTH] for node in individual]

@@ -43,7 +43,7 @@ def split(path, seed):
 
 
 def ours(train, test, seed, generations, tournament, cxpb=0.0, deflate=0.0, scale=None):
-    from deap import algorithms, base, creator, gp, tools
+    from deap import base, creator, gp, tools
 
     import deap_gpso
 
@@ -76,9 +76,15 @@ def ours(train, test, seed, generations, tournament, cxpb=0.0, deflate=0.0, scal
     population = [creator.Tree(gp.genHalfAndHalf(pset, 1, HEIGHT)) for _ in range(POPULATION)]
     for tree in population:
         tree.fitness.values = evaluate(tree)
-    for _ in range(generations):  # slim_gsgp's loop: one elite, and one operator for each child
-        parents = tools.selTournament(population, POPULATION, tournament)
-        children = algorithms.varOr(parents, toolbox, POPULATION - 1, cxpb, 1 - cxpb)
+    for _ in range(generations):  # as in slim_gsgp, one elite and one operator for each child
+        children = list(map(toolbox.clone, tools.selTournament(population, POPULATION, tournament)))
+        for pair in zip(children[::2], children[1::2], strict=True):
+            if random.random() < cxpb:
+                toolbox.mate(*pair)
+            else:
+                for tree in pair:
+                    toolbox.mutate(tree)
+        children.pop()
         for tree in children:
             tree.fitness.values = evaluate(tree)
         population = tools.selBest(population, 1) + children

@@ -19,7 +19,7 @@ def test_the_command_covers_every_cell_on_shared_cases_and_resumes(tmp_path, cap
     runs = load_results(tmp_path / "runs.jsonl")
     assert runs.groupby("problem").size().to_dict() == {
         **dict.fromkeys(["none", "cross", "rotation", "sheared", "wave"], 9),
-        "tornado": 14,
+        "tornado": 15,
     }
     assert (runs.groupby("problem")["standard_fitness"].nunique() == 1).all()
 

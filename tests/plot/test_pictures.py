@@ -67,6 +67,14 @@ def test_convergence_ends_at_the_median(ax):
         plot.convergence(results, problem="ant")
 
 
+def test_references_are_drawn_in_full_unless_the_tree_is_huge(ax):
+    plot.tree(tree("@1 = sin(x)  add(@1, @1)"), ax=ax)
+    assert [text.get_text() for text in ax.texts] == ["add", "sin", "x", "sin", "x"]
+    doublings = " ".join(f"@{n + 1} = add(@{n}, @{n})" for n in range(1, 30))
+    with pytest.raises(ValueError, match="too many to draw"):
+        plot.tree(tree(f"@1 = x {doublings} @30"))
+
+
 def test_diversity_and_flight_follow_shd(ax):
     trees = [tree(text) for text in ("add(x, y)", "mul(x, y)", "sin(x)")]
     spots = plot.swarm_flight([trees], ax=ax).collections[0].get_offsets()

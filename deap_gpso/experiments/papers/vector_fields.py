@@ -41,6 +41,7 @@ SYSTEMS = {
     for name, share in SHARES.items()
 }
 RAMPED = {f"{name}, ramped": replace(system, start="ramped") for name, system in SYSTEMS.items()}
+SLIM = {"SLIM": replace(SYSTEMS["GSGP"], deflate=0.7)}  # not in the paper
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ COLUMNS = {
 }
 COLOURS = dict(zip(SYSTEMS, colormaps["viridis"](np.linspace(0, 0.9, len(SYSTEMS))), strict=True))
 COLOURS |= dict(zip([*RIVALS, WARM], ("tab:red", "tab:orange", "grey", "magenta"), strict=True))
+COLOURS["SLIM"] = "black"
 
 
 def rule_problem(field: str, *, warm_start: bool = False) -> RuleProblem:
@@ -103,7 +105,7 @@ def run_vector_field_study(
     parts = [
         study(problems, {**SYSTEMS, **RIVALS}),
         study(warm, {WARM: GPSO()}),
-        study({RAMPED_FIELD: problems[RAMPED_FIELD]}, RAMPED),
+        study({RAMPED_FIELD: problems[RAMPED_FIELD]}, RAMPED | SLIM),
     ]
     return pd.concat(parts, ignore_index=True)
 
