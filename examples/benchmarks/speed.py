@@ -110,7 +110,9 @@ def replayed(name, algorithm, seed):
         if algorithm == "swarm":
             return microseconds_each(partial(deap_gpso.eaGPSO, population, toolbox, **options))
         rates = example.cxpb, example.mutpb
-        return microseconds_each(partial(algorithms.eaSimple, population, toolbox, *rates, **options))
+        return microseconds_each(
+            partial(algorithms.eaSimple, population, toolbox, *rates, **options)
+        )
 
     def record(tree):
         sizes.append(len(tree))
@@ -130,7 +132,12 @@ def overhead(seeds=range(5)):
             costs[algorithm].append(min(run() for _ in range(3)))
             sizes[algorithm].append(size)
         each = [f"{it} {mean(costs[it]):.1f} µs at {mean(sizes[it]):.0f} nodes" for it in costs]
-        print(f"{name}:", *each, f"ratio {mean(costs['swarm']) / mean(costs['eaSimple']):.2f}", sep="  ")
+        print(
+            f"{name}:",
+            *each,
+            f"ratio {mean(costs['swarm']) / mean(costs['eaSimple']):.2f}",
+            sep="  ",
+        )
 
 
 def by_particles():
