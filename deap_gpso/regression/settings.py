@@ -12,6 +12,7 @@ from deap_gpso.regression.operators import OPERATORS, Operator
 LOSSES = ("auto", "squared", "relative", "absolute", "huber", "logistic")
 SEARCH_FUNCTIONS = (
     "add", "sub", "mul", "div", "square", "sqrt", "pow", "log", "exp", "sin", "cos", "tanh", "asin",
+    "max",
 )  # fmt: skip
 
 

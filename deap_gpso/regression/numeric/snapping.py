@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from deap_gpso.regression.expression.round_numbers import (
-    COEFFICIENT_PRICES,
     FREE_COEFFICIENT,
     FREE_EXPONENT,
+    ROUND_NUMBERS,
 )
 from deap_gpso.regression.numeric.arrays import (
     IndexMatrix,
@@ -24,10 +24,16 @@ from deap_gpso.regression.numeric.arrays import (
 from deap_gpso.regression.numeric.least_squares import normal_equations, tune
 from deap_gpso.regression.types import Floats
 
-_COEFFICIENTS = np.array(list(COEFFICIENT_PRICES.items()))
+_COEFFICIENTS = np.array(
+    [(size, price, bool(pi)) for size, (_, pi, price) in ROUND_NUMBERS.items()]
+)
 _MOST_REFITS = 6
 _REDUNDANT = 1e11  # the variance inflation of an operand that the others can stand in for
 _MOST_LOST = 14.0  # by rounding a coefficient: 3.7 standard errors
+_WIDE, _ROUND_BONUS, _LEAST_FOR_ONE = 4.0, 2.0, 0.5  # in the units of a score
+# Multiples of π lie a few percent apart, and among the many formulas of a search some come near
+# one by chance. So it takes this relative standard error, and a smaller one on few rows.
+_ERROR_FOR_PI, _ROWS_FOR_PI = 0.002, 100
 
 
 @kernel()
@@ -54,7 +60,13 @@ def _covariance(products: Matrix) -> Floats:
 
 @loops()
 def _best_target(
-    value: float, variance: float, worth: float, kind: int, exponents: Matrix, strength: float
+    value: float,
+    variance: float,
+    worth: float,
+    kind: int,
+    exponents: Matrix,
+    strength: float,
+    rows: float,
 ) -> tuple[float, float, float]:
     """Return the best round number for an operand, the loss, and the most that it may lose.
 
@@ -63,17 +75,22 @@ def _best_target(
     best = 0.0, value * value / variance, worth * strength
     targets = exponents if kind > 0 else _COEFFICIENTS
     # Some round number lies within any wide interval, so only a narrow one is evidence for it.
-    evidence = math.log(value * value / variance + 1e-300) - 4
+    evidence = math.log(value * value / variance + 1e-300) - _WIDE
+    may_be_pi = variance < (value * _ERROR_FOR_PI * min(rows / _ROWS_FOR_PI, 1.0)) ** 2
     for k in range(len(targets) if kind >= 0 else 0):
         target, price = targets[k, 0], targets[k, 1]
         if kind:
             saving = (FREE_EXPONENT - price) * strength
+        elif targets[k, 2] and not may_be_pi:
+            continue
         else:
             target = math.copysign(target, value)
             saving = min(
-                (FREE_COEFFICIENT + 2 - price) * strength, evidence - 2 * price, _MOST_LOST
+                (FREE_COEFFICIENT + _ROUND_BONUS - price) * strength,
+                evidence - 2 * price,
+                _MOST_LOST,
             )
-            saving = saving if price else max(saving, 0.5)
+            saving = saving if price else max(saving, _LEAST_FOR_ONE)
         loss = (value - target) ** 2 / variance
         if saving - loss > best[2] - best[1]:
             best = target, loss, saving
@@ -125,7 +142,9 @@ def snap(
                     value, variance = moved[free[i, 0], 1], covariance[i, i] * expected / rows
                     variance += blur * blur * free[i, 2]
                     kind = 1 if free[i, 2] else 0 if roundable else -1
-                    option = _best_target(value, variance, worths[i], kind, exponents, strength)
+                    option = _best_target(
+                        value, variance, worths[i], kind, exponents, strength, rows
+                    )
                     if kind >= 0 and covariance[i, i] * products[i, i] > _REDUNDANT:
                         option = np.rint(value) if kind else math.copysign(1, value), 0.0, 1.0
                     loss = rows * math.log1p(option[1] / rows)

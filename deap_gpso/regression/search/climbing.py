@@ -1,10 +1,10 @@
-"""The local search that improves each new position of a particle before the swarm sees it."""
+"""The local search that a particle makes in each move."""
 
 import math
 from collections.abc import Sequence
 from contextlib import suppress
 from random import Random
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,16 +12,40 @@ from deap_gpso.counting import Allowance, RunOver
 from deap_gpso.regression.numeric.kernels import derivatives
 from deap_gpso.regression.numeric.least_squares import EVALUATIONS_PER_STEP, screen
 from deap_gpso.regression.operators import Operator
+from deap_gpso.regression.search.crossover import crossover
 from deap_gpso.regression.search.edits import Editor
 from deap_gpso.regression.search.encoding import Encoding, Relaxation
-from deap_gpso.regression.search.scoring import NOISY, Candidate, Scorer
+from deap_gpso.regression.search.scoring import NOISY, SCREENED_IN_AN_EVALUATION, Candidate, Scorer
 from deap_gpso.regression.search.terms import GROUP, ONE, Factors, Sum, call, sums_in
 from deap_gpso.regression.search.tuning import Tuner, failures_ignored
 from deap_gpso.regression.types import Floats
 
-_EDITS = 8
-_SCREENED = 96
-_SCREENED_IN_AN_EVALUATION = 12  # a factor is a few products a row; a formula is dozens of nodes
+_EDITS = 8  # in a climb
+CROSSOVERS = 2  # of those, the first ones
+_LEAST_OWN_WEIGHT = 0.4
+_GAIN_A_NODE = 0.7  # a close fit is left for a larger one if each node brings this factor of error
+
+# The chances that an edit takes a part away, or screens factors. All others add a random part.
+_SHRINK, _SHRINK_EXACT = 0.12, 0.7
+_SCREEN, _SCREEN_NOISY = 0.2, 0.4
+# The chances of a first try on all rows, for a parent whose error is close to the least.
+_ALL_ROWS, _ALL_ROWS_SCREENED, _CLOSE_TO_LEAST = 0.1, 0.8, 1.5
+
+# The chances that exponents are tuned: of the columns, then in constant terms and of brackets too.
+_RELAX, _RELAX_CONSTANTS, _RELAX_BRACKETS = 0.85, 0.3, 0.4
+_ROWS_AN_EXPONENT, _MOST_EXPONENTS = 4, 60
+_BLURS = 0.0, 0.03, 0.06, 0.1, 0.1
+
+_NEAR_BAR = 1.02  # times the least error of its size, up to which a sum is refined
+_SLACK, _SHARE_OF_ADDED_COST = 2.0, 0.3  # in the units of a score
+
+_SCREENED = 96  # factors in one screen
+# The chances that a screen is for a factor of an old term, is of the columns alone, and ends in a
+# bracket.
+_TIMES_A_TERM, _COLUMNS_ALONE, _INTO_A_BRACKET = 0.65, 0.3, 0.6
+_PICKS = 0, 0, 0, 1, 2  # places in a screen's ranking
+_BRACKET_POWERS = 1.0, 1.0, -1.0, -1.0, -0.5
+_CLEARANCE = 1.25  # keeps a new bracket from 0
 _MARK = 1e-300  # a coefficient that changes no output
 _MOST_RELAXED = 10  # columns
 _OVERSHOOT = 6  # nodes, which rounding coefficients may still remove
@@ -90,56 +114,70 @@ class Outcome(NamedTuple):
     evaluations: float
 
 
-Start: TypeAlias = Candidate | tuple[str | float, ...]  # or nodes that have yet to be tuned
+class Start(NamedTuple):
+    """Where a climb begins (None for a constant), the formula to cross with, and its seed."""
+
+    origin: Candidate | None
+    mate: Candidate | None
+    seed: int
 
 
 class Climb:
-    """A few edits from one position, each kept if it lowers the score."""
+    """A few edits from one formula, each kept if it lowers the score."""
 
-    def __init__(self, setting: Setting, targets: Targets, seed: int) -> None:
+    def __init__(self, setting: Setting, targets: Targets, start: Start) -> None:
         self._scorer, self._library, calls = setting
-        self._targets, self._rng, self._language = targets, Random(seed), setting.scorer.language
+        self._targets, self._start, self._language = targets, start, setting.scorer.language
+        self._rng = Random(start.seed)
         self._editor = Editor(self._scorer, self._rng, targets.columns, calls)
         self._allowance = Allowance(targets.allowance)
         self._tuner = Tuner(self._scorer, self._allowance)
         self._found: list[Candidate] = []
 
-    def run(self, start: Start) -> Outcome:
+    def run(self) -> Outcome:
         """Climb until the edits or the evaluations are spent."""
         with suppress(RunOver), np.errstate(all="ignore"):
-            best = start if isinstance(start, Candidate) else None
-            if not isinstance(start, Candidate):
+            best, mate, _ = self._start
+            with failures_ignored():
+                best = best or self._try(ONE, None, False)
+            for edit in range(_EDITS) if best else ():
                 with failures_ignored():
-                    best = self._try(self._language.read(start), None, False)
-            for _ in range(_EDITS):
-                with failures_ignored():
-                    child = self._edit(best) if best else None
-                    if child and best and child.score < best.score and self._follows(child, best):
+                    assert best
+                    child = self._cross(best, mate) if mate and edit < CROSSOVERS else None
+                    child = child or self._edit(best)
+                    if child and child.score < best.score and self._follows(child, best):
                         best = child
         return Outcome(self._found, self._allowance.spent)
 
     def _follows(self, child: Candidate, parent: Candidate) -> bool:
         """A law is often one edit from a short formula, so do not leave one for a small gain."""
         growth = len(child.nodes) - len(parent.nodes)
-        return child.error > NOISY or child.error < parent.error * 0.7**growth or growth <= 0
+        is_worth_it = child.error < parent.error * _GAIN_A_NODE**growth
+        return child.error > NOISY or growth <= 0 or is_worth_it
+
+    def _cross(self, parent: Candidate, mate: Candidate) -> Candidate | None:
+        weights = self._rng.uniform(_LEAST_OWN_WEIGHT, 1), self._rng.random()
+        terms = self._language.simplify(crossover(parent.terms, mate.terms, weights, self._rng))
+        return None if terms == parent.terms else self._try(terms, parent, False)
 
     def _edit(self, parent: Candidate) -> Candidate | None:
-        kind, is_noisy = self._rng.random(), parent.error > NOISY
-        if kind < (0.7 if parent.error <= self._scorer.floor else 0.12):
-            return self._try(
-                self._language.simplify(self._editor.shrink(parent.terms)), None, False
-            )
-        screens = kind > (0.6 if is_noisy else 0.8)
+        kind, is_exact = self._rng.random(), parent.error <= self._scorer.floor
+        if kind < (_SHRINK_EXACT if is_exact else _SHRINK):
+            shrunk = self._editor.shrink(parent.terms)
+            return self._try(self._language.simplify(shrunk), None, False)
+        screens = 1 - kind < (_SCREEN_NOISY if parent.error > NOISY else _SCREEN)
         terms = (self._screened if screens else self._editor.grow)(parent.terms)
         # A block hides gains that are small beside the noise, which is at most the least error.
-        is_close = parent.error < 1.5 * self._targets.least_error
-        on_all_rows = is_close and self._rng.random() < (0.8 if screens else 0.1)
-        return self._try(self._language.simplify(terms), parent, on_all_rows)
+        is_close = parent.error < _CLOSE_TO_LEAST * self._targets.least_error
+        chance = _ALL_ROWS_SCREENED if screens else _ALL_ROWS
+        return self._try(
+            self._language.simplify(terms), parent, is_close and self._rng.random() < chance
+        )
 
     def _try(self, terms: Sum, parent: Candidate | None, on_all_rows: bool) -> Candidate | None:
         """Tune a sum for as long as it promises to beat its parent, or all others of its size."""
         rng, scorer, bars = self._rng, self._scorer, self._targets.bars
-        relaxation, blur = self._relaxation(terms), rng.choice((0.0, 0.03, 0.06, 0.1, 0.1))
+        relaxation, blur = self._relaxation(terms), rng.choice(_BLURS)
         table = scorer.table if on_all_rows or not scorer.blocks else rng.choice(scorer.blocks)
         goal = math.inf
         if parent:
@@ -152,7 +190,7 @@ class Climb:
         if sketch is None:
             return None
         size, largest = len(self._language.write(sketch)), len(bars) - 1
-        goal = bars[min(size, largest)] * 1.02
+        goal = bars[min(size, largest)] * _NEAR_BAR
         if parent:
             goal = max(goal, parent.error * self._slack(sketch, parent))
         breakthrough = self._targets.least_error / _BREAKTHROUGH + scorer.floor
@@ -168,50 +206,52 @@ class Climb:
     def _slack(self, terms: Sum, parent: Candidate) -> float:
         """Return how much worse a cheaper sum may fit. Rounding may yet cheapen a dearer one."""
         saving = (parent.cost - self._language.cost(terms)) * self._scorer.strength(parent.error)
-        return math.exp(min((max(saving, 0.3 * saving) + 2) / self._scorer.rows, 1))
+        return math.exp(
+            min((max(saving, _SHARE_OF_ADDED_COST * saving) + _SLACK) / self._scorer.rows, 1)
+        )
 
     def _relaxation(self, terms: Sum) -> Relaxation | None:
         rng, logarithms = self._rng, self._scorer.logarithms
         names = list(logarithms)
         count = sum(len(inner) for inner, _ in sums_in(terms))
-        most = min(_MOST_RELAXED, max(self._scorer.rows // (4 * count or 1), 1), 60 // (count or 1))
+        exponents = min(max(self._scorer.rows // _ROWS_AN_EXPONENT, count), _MOST_EXPONENTS)
+        most = min(_MOST_RELAXED, exponents // (count or 1))
         if len(names) > most:
             drawn = dict.fromkeys(rng.choices(self._targets.columns, k=2 * most))
             names = [name for name in drawn if name in logarithms][:most]
-        if not names or rng.random() < 0.15:
+        if not names or rng.random() > _RELAX:
             return None
-        brackets = self._language.has_pow and rng.random() < 0.4
-        return Relaxation({name: logarithms[name] for name in names}, rng.random() < 0.3, brackets)
+        brackets = self._language.has_pow and rng.random() < _RELAX_BRACKETS
+        constants = rng.random() < _RELAX_CONSTANTS
+        return Relaxation({name: logarithms[name] for name in names}, constants, brackets)
 
     def _screened(self, terms: Sum) -> Sum:
         """Add the term that promises most, out of many: a factor, alone or times an old term."""
         rng, scorer, library = self._rng, self._scorer, self._library
         inner, put = rng.choice([(terms, tuple), *sums_in(terms)])
-        host = rng.choice(inner)[0] if inner and rng.random() < 0.65 else ()
+        host = rng.choice(inner)[0] if inner and rng.random() < _TIMES_A_TERM else ()
         # The derivative by this marked coefficient is what the new factor will multiply.
         marked = Encoding(put((*inner, (host, _MARK))), self._language.operators)
         nodes = marked.free[:, 0].copy()
         site = int(np.argmax(marked.program[nodes, 1] == _MARK))
         width, count = len(self._language.varying), len(library.factors)
         chosen = np.array(rng.sample(range(count), min(count, _SCREENED)))
-        if rng.random() < 0.3:
+        if rng.random() < _COLUMNS_ALONE:
             chosen = np.arange(width)
-        self._allowance.spend(EVALUATIONS_PER_STEP + len(chosen) / _SCREENED_IN_AN_EVALUATION)
+        self._allowance.spend(EVALUATIONS_PER_STEP + len(chosen) / SCREENED_IN_AN_EVALUATION)
         vectors = derivatives(marked.program, marked.free, scorer.table, 0, scorer.rows)
         error = float(np.square(vectors[-1]).sum()) + scorer.floor
         gains, coefficients = screen(vectors, site, library.values, chosen)
         costs = library.costs[chosen] * scorer.strength(error)
         merits = -scorer.rows * np.log1p(-gains / error) - costs
         ranked = np.argsort(-np.nan_to_num(merits, nan=-math.inf), kind="stable")
-        pick = ranked[min(rng.choice((0, 0, 0, 1, 2)), len(ranked) - 1)]
+        pick = ranked[min(rng.choice(_PICKS), len(ranked) - 1)]
         factors, size = library.factors[chosen[pick]], float(coefficients[pick])
-        if host and rng.random() < 0.6:  # any power of this bracket starts with the same two terms
-            power = rng.choice(
-                [p for p in (1.0, 1.0, -1.0, -1.0, -0.5) if p in self._language.exponents]
-            )
+        if host and rng.random() < _INTO_A_BRACKET:  # any power of it starts with these two terms
+            power = rng.choice([p for p in _BRACKET_POWERS if p in self._language.exponents])
             share = size / dict(inner)[host] / power
             if power != 1:
-                share /= max(1, -1.25 * float((share * library.values[chosen[pick]]).min()))
+                share /= max(1, -_CLEARANCE * float((share * library.values[chosen[pick]]).min()))
             bracket = call(GROUP, (*ONE, (factors, share)), exponent=power)
             return put(tuple([(old + bracket * (old == host), value) for old, value in inner]))
         return put((*inner, (host + factors, size)))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, combinations
 from random import Random
 
 import numpy as np
@@ -23,6 +23,8 @@ from deap_gpso.regression.search.terms import (
 from deap_gpso.regression.types import Floats
 
 _SIZING_ROWS = 64
+_NEARLY_TIED = 1.3  # the ratio of two coefficients that are tried as one
+_KINKED = {"min", "max", "abs"}
 _POWERS = (1.0, -1.0, -1.0, -1.0, 0.5, 0.5, -0.5, -0.5, 2.0, -2.0)
 
 
@@ -44,7 +46,12 @@ class Editor:
         language = scorer.language
         self._powers = [power for power in _POWERS if power in language.exponents]
         self._calls = calls
-        self._call_odds = list(accumulate(math.exp(-entry.cost / 8) for entry in self._calls))
+        self._call_odds = list(
+            accumulate(
+                math.exp(-entry.cost / 8) * (0.25 if entry.name in _KINKED else 1)
+                for entry in self._calls
+            )
+        )
         self._products: list[Factors] = []
         self._growths: dict[Callable[[Sum], Sum], float] = {
             self._add_term: 3.0,
@@ -324,3 +331,14 @@ def regroupings(terms: Sum) -> Iterator[Sum]:
                 if name == GROUP and exponent == 1:
                     opened = [(others + more, coefficient * size) for more, size in arguments[0]]
                     yield put((*inner[:i], *opened, *inner[i + 1 :]))
+
+
+def reductions(terms: Sum) -> Iterator[Sum]:
+    """Yield the sums that lack a term, or in which two terms share a coefficient."""
+    for index in range(len(terms)) if len(terms) > 1 else ():
+        yield terms[:index] + terms[index + 1 :]
+    for first, second in combinations(terms, 2):
+        if 1 / _NEARLY_TIED < abs(first[1] / second[1]) < _NEARLY_TIED:
+            inner = (first[0], 1.0), (second[0], math.copysign(1, first[1] * second[1]))
+            rest = [term for term in terms if term not in (first, second)]
+            yield (*rest, (call(GROUP, inner), first[1]))

@@ -1,14 +1,14 @@
 """A sum as a program whose constants the kernels can tune, and the tuned sum read back."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from deap_gpso.regression import operators as op
-from deap_gpso.regression.expression.round_numbers import COEFFICIENT_PRICES, EXPONENT_PRICES
-from deap_gpso.regression.search.terms import GROUP, ZERO, Base, Sum, Term
+from deap_gpso.regression.expression.round_numbers import EXPONENT_PRICES
+from deap_gpso.regression.search.terms import GROUP, ZERO, Base, Sum, Term, is_tied
 
 
 class Logarithm(NamedTuple):
@@ -32,6 +32,16 @@ class Relaxation(NamedTuple):
     brackets: bool
 
 
+class Kept(NamedTuple):
+    """The sizes of coefficients, and the exponents, that stay as they are."""
+
+    coefficients: Container[float]
+    exponents: Container[float]
+
+
+_ROUND_EXPONENTS = Kept((), EXPONENT_PRICES)
+
+
 class Encoding:
     """The program of a sum.
 
@@ -39,8 +49,8 @@ class Encoding:
         terms: The sum.
         operators: By name.
         worth: Gives the cost of a term.
-        relaxation: Without one, round exponents stay as they are.
-        keep_round: Whether round coefficients stay as they are too.
+        relaxation: Frees more exponents.
+        kept: The constants that are not tuned.
 
     Attributes:
         program: To tune in place.
@@ -54,14 +64,14 @@ class Encoding:
         operators: Mapping[str, op.Operator],
         worth: Callable[[Term], float] = lambda _: 0.0,
         relaxation: Relaxation | None = None,
-        keep_round: bool = False,
+        kept: Kept = _ROUND_EXPONENTS,
     ) -> None:
         self._operators, self._worth = operators, worth
-        self._relaxation, self._keep_round = relaxation, keep_round
+        self._relaxation, self._kept = relaxation, kept
         self._code: list[float] = []
         self._linear: list[tuple[int, int, int, float]] = []
         self._others: list[tuple[int, int, int, float]] = []
-        self._template = self._sum(terms, None, False)
+        self._template = self._sum(terms or ZERO, None)
         self.program = np.array(self._code, float).reshape(-1, 2)
         free = np.array(self._linear + self._others, float).reshape(-1, 4)
         self.free, self.worths = free[:, :3].astype(np.intp), free[:, 3].copy()
@@ -70,12 +80,12 @@ class Encoding:
         """Return the sum with the program's present constants, not yet simplified."""
         return _read(self._template, self.program[:, 1].tolist())
 
-    def _sum(self, terms: Sum, owner: int | None, is_group: bool) -> list[Any]:
-        terms = terms or ZERO
+    def _sum(self, terms: Sum, owner: int | None, anchors: Sum = ()) -> list[Any]:
+        """Encode a sum, whose `anchors` are terms that stay as they are. So does an argument 0."""
+        if not terms:
+            terms = anchors = ZERO
         self._code += (op.ADD, 0) * (len(terms) - 1)
-        # A bracket's scale is its coefficient's, so one of its terms stays as it is.
-        anchor = next((term for term in terms if abs(term[1]) == 1), None) if is_group else None
-        return [self._term(term, owner, term is anchor) for term in terms]
+        return [self._term(term, owner, term in anchors) for term in terms]
 
     def _term(self, term: Term, owner: int | None, is_anchor: bool) -> Any:
         code, relaxation, (factors, coefficient) = self._code, self._relaxation, term
@@ -91,13 +101,14 @@ class Encoding:
         node = len(code) // 2
         centre = sum([power * relaxed[name].mean for name, power in exponents.items()])
         code += (op.CONSTANT, coefficient * math.exp(centre))
-        is_free = not (is_anchor or (self._keep_round and abs(coefficient) in COEFFICIENT_PRICES))
+        is_free = not (is_anchor or abs(coefficient) in self._kept.coefficients)
         if owner is None:
             owner = node if is_free else -1
         if is_free:
             found = self._linear if owner == node else self._others
             found.append((node, owner, 0, self._worth(term)))
-        bases = [self._factor(base, exponent, owner) for base, exponent in kept]
+        tied = is_tied(factors)
+        bases = [self._factor(base, exponent, owner, tied) for base, exponent in kept]
         powers = []
         if relaxed:
             code += (op.EXP, 0)
@@ -110,9 +121,9 @@ class Encoding:
 
     def _is_tuned(self, base: Base, exponent: float) -> bool:
         brackets = self._relaxation and self._relaxation.brackets and base[0] == GROUP
-        return exponent not in EXPONENT_PRICES or bool(brackets and exponent != 1)
+        return exponent not in self._kept.exponents or bool(brackets and exponent != 1)
 
-    def _factor(self, base: Base, exponent: float, owner: int) -> Any:
+    def _factor(self, base: Base, exponent: float, owner: int, tied: bool) -> Any:
         code, (name, arguments) = self._code, base
         is_tuned = self._is_tuned(base, exponent)
         steps = None if is_tuned else _STEPS.get(abs(exponent))
@@ -121,7 +132,11 @@ class Encoding:
             code += (op.VARIABLE, int(name[1:]))
         elif name != GROUP:
             code += self._operators[name].instruction()
-        inner = [self._sum(argument, owner, name == GROUP) for argument in arguments]
+        anchors: Sum = ()
+        if name == GROUP:  # its scale is its coefficient's, so a term of size 1 stays as it is
+            ones = [term for term in arguments[0] if abs(term[1]) == 1]
+            anchors = tuple(ones if tied else ones[:1])
+        inner = [self._sum(argument, owner, anchors) for argument in arguments]
         if steps is not None:
             return name, inner, exponent, None
         node = len(code) // 2

@@ -1,7 +1,8 @@
 """What the formulas of one fit may be made of, what each part costs, and their forms."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
@@ -13,7 +14,18 @@ from deap_gpso.regression.expression.round_numbers import (
     FREE_EXPONENT,
 )
 from deap_gpso.regression.operators import OPERATORS, Operator, arithmetic_pset
-from deap_gpso.regression.search.terms import GROUP, Algebra, Sum, Term, read_tree, scaled
+from deap_gpso.regression.search.terms import (
+    GROUP,
+    Algebra,
+    Base,
+    Factors,
+    Sum,
+    Term,
+    is_tied,
+    read_tree,
+    scaled,
+    skeleton,
+)
 from deap_gpso.regression.search.units import Unit, factor_for
 from deap_gpso.regression.search.writing import Writer
 from deap_gpso.regression.types import Floats, Nodes
@@ -21,6 +33,12 @@ from deap_gpso.regression.types import Floats, Nodes
 # These are written with coefficients and exponents, and are no calls in the normal form.
 _ARITHMETIC = ("add", "sub", "mul", "div", "square", "sqrt", "pow")
 _TERM_COST, _BRACKET_COST = 1.0, 3.0
+_BEND_COST = 4.0  # in a curve: of each further factor, and of a wave whose frequency changes
+_COST_OF_CHOICE = 1.5  # the best of n useless columns lowers rows × log(error) by about 2 log(n)
+# A plain term pays a share of its cost, which rises from few rows to many. Few rows cannot tell an
+# unusual form from chance, and in a table the sum of many weak linear effects predicts best.
+_LEAST_SHARE, _FEW_ROWS, _MANY_ROWS = 0.5, 95, 900
+_PLAIN_CALLS = ("exp", "log", "max", "min")
 
 
 class Language:
@@ -61,12 +79,13 @@ class Language:
             for power, price in EXPONENT_PRICES.items()
             if self._writer.can_raise(power)
         }
-        # The best of n useless columns lowers rows × log(error) by about 2 log(n).
-        self._costs = dict.fromkeys(self.units, 1 + 1.5 * math.log(len(self.varying) or 1))
+        self._costs = dict.fromkeys(
+            self.units, 1 + _COST_OF_CHOICE * math.log(len(self.varying) or 1)
+        )
         self._costs |= {name: entry.cost for name, entry in self.operators.items()}
         self._costs[GROUP] = _BRACKET_COST
-        # Few rows cannot tell a curve from chance, and the sum of many weak effects predicts best.
-        self._linear_share = min(max((math.log(len(target)) - 2.3) / 4.5, 0.5), 1.0)
+        share = math.log(len(target) / _FEW_ROWS) / math.log(_MANY_ROWS / _FEW_ROWS)
+        self._plain_share = _LEAST_SHARE + (1 - _LEAST_SHARE) * min(max(share, 0), 1)
 
     def convert(self, columns: Floats) -> Floats:
         """Return columns in the search's units."""
@@ -83,14 +102,34 @@ class Language:
         """Return a simplified sum as the user's nodes; `ValueError` if it needs other operators."""
         return self._writer.write(scaled(terms, 1 / self.target_factor))
 
+    def can_write(self, terms: Sum) -> bool:
+        """Tell whether the operators suffice for a sum."""
+        try:
+            return bool(self._writer.write(self.simplify(terms)))
+        except (ValueError, ArithmeticError):
+            return False
+
     def cost(self, terms: Sum) -> float:
         """Return what a sum must gain to be worth its parts, in rows × log(error)."""
-        return sum(map(self.term_cost, terms))
+        cost = sum(map(self.term_cost, terms))
+        if len(self.varying) > 1:
+            return cost
+        # A curve is seldom a sum of unlike shapes, so only one kind of them is cheap.
+        rebates: defaultdict[Hashable, float] = defaultdict(float)
+        for term in terms:
+            if term[0] and not _is_linear(term[0]):
+                rebates[skeleton((term,))] += self._full_cost(term) - self.term_cost(term)
+        return cost + sum(sorted(rebates.values())[:-1])
 
     def term_cost(self, term: Term) -> float:
         """Return the cost of one outermost term."""
-        is_linear = [(base[1], power) for base, power in term[0]] == [((), 1)]
-        return self._full_cost(term) * (self._linear_share if is_linear else 1)
+        factors, cost = term[0], self._full_cost(term)
+        if len(self.varying) > 1:
+            return cost * self._plain_share if _is_linear(factors) else cost
+        # One column offers few plain shapes, and endless ways to bend them to the noise.
+        cost += _BEND_COST * (len(factors[1:]) + sum(map(_is_chirp, factors)))
+        is_plain = all(_is_chain((factor,), _PLAIN_CALLS) for factor in factors)
+        return cost * self._plain_share if is_plain else cost
 
     def _full_cost(self, term: Term) -> float:
         cost = _TERM_COST + COEFFICIENT_PRICES.get(abs(term[1]), FREE_COEFFICIENT)
@@ -99,3 +138,26 @@ class Language:
             for argument in arguments:
                 cost += sum(map(self._full_cost, argument))
         return cost
+
+
+def _is_linear(factors: Factors) -> bool:
+    return [(base[1], power) for base, power in factors] == [((), 1)]
+
+
+def _is_chirp(factor: tuple[Base, float]) -> bool:
+    (name, arguments), _ = factor
+    return name in ("sin", "cos") and any(f and not _is_linear(f) for f, _ in arguments[0])
+
+
+def _is_chain(factors: Factors, calls: Sequence[str]) -> bool:
+    """Tell whether these mention the column once, inside brackets and at most one of the calls."""
+    if len(factors) != 1:
+        return False
+    (((name, arguments), _),) = factors
+    inner = [factors for argument in arguments for factors, _ in argument if factors]
+    if not inner:
+        return True
+    if is_tied(factors):
+        return all(_is_chain(each, calls) for each in inner)
+    rest = calls if name == GROUP else ()
+    return name in (GROUP, *calls) and len(inner) == 1 and _is_chain(inner[0], rest)

@@ -1,51 +1,56 @@
-"""One round of the search: a swarm whose particles climb after every move."""
+"""One round of the search: a swarm whose particles climb from their own bests or from leaders."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from random import Random
-from typing import Any
 
 import numpy as np
-from deap import base, gp
 
-from deap_gpso.counting import RunOver
-from deap_gpso.operators.crossover import cxWeightedOnePoint
-from deap_gpso.regression.expression.nodes import nodes_to_tree, tree_to_nodes
-from deap_gpso.regression.search.climbing import Outcome, Setting, Targets
+from deap_gpso.counting import Allowance, RunOver
+from deap_gpso.regression.operators import COLUMN_NAME
+from deap_gpso.regression.search.climbing import Setting, Start, Targets
 from deap_gpso.regression.search.links import Link
 from deap_gpso.regression.search.scoring import NOISY, Candidate, by_score
-from deap_gpso.regression.search.size_guidance import SizeGuidance
 from deap_gpso.regression.search.workers import Workers
-from deap_gpso.swarm.swarm import Swarm
-from deap_gpso.trees.geometry import Node
 
 _PARTICLES = 16
 _LEAST_ALLOWANCE, _MOST_ALLOWANCE = 60, 1500  # evaluations, for one climb
+_FROM_OWN_BEST = 0.25  # the chance that a particle climbs from its own best, not from its leader
 _MOVES_TO_STALL = 4
-# Every option is given, so that a change to the swarm's defaults cannot change a fit. There is no
-# inertia because a position is most often a failed experiment, and no mutation but the climb.
-_SWARM_SETTINGS: dict[str, Any] = {
-    "inertia": 0.0,
-    "memory": 0.4,
-    "sociality": 0.6,
-    "mutpb": 0.0,
-    "swarm_size": "all",
-    "min_height": 0,
-    "max_height": None,
-    "unique": False,
-    "restart": False,
-    "rescore": False,
-}
+# The fall of the score, for each row, that those moves must bring. Where little is left
+# unexplained, any further term gains a few percent.
+_GAIN_UNDER_NOISE, _GAIN_OF_A_CLOSE_FIT = 0.01, 0.3
+_SIZES_IN_A_CELL = 2
+_BEST_FEW, _BEST_MANY = 3, 16  # cells
+_ARITHMETIC = {"add", "sub", "mul", "div", "square"}
 
 
-class _Score(base.Fitness):
-    weights = (-1.0,)
+class Archive:
+    """The best formula of each size and set of functions, so that short ones stay alive."""
 
+    def __init__(self) -> None:
+        self._cells: dict[tuple[int, frozenset[str]], Candidate] = {}
 
-class _Position(gp.PrimitiveTree):
-    def __init__(self, nodes: Iterable[Node]) -> None:
-        super().__init__(nodes)
-        self.fitness = _Score()
+    def add(self, candidate: Candidate) -> None:
+        """Keep a candidate, unless its cell holds one with a score as low."""
+        names = {node for node in candidate.nodes if isinstance(node, str)} - _ARITHMETIC
+        functions = frozenset(name for name in names if not COLUMN_NAME.fullmatch(name))
+        cell = len(candidate.nodes) // _SIZES_IN_A_CELL, functions
+        self._cells[cell] = min(self._cells.get(cell, candidate), candidate, key=by_score)
+
+    def ranked(self) -> list[Candidate]:
+        """Return the formulas, the lowest score first."""
+        return sorted(self._cells.values(), key=by_score)
+
+    def leaders(self, count: int, rng: Random) -> list[Candidate]:
+        """Draw half of them from the front of score against size, and half from the best."""
+        ranked = self.ranked()
+        front = ranked[:1]
+        for candidate in ranked:
+            if len(candidate.nodes) < len(front[-1].nodes):
+                front.append(candidate)
+        pools = front, front, ranked[:_BEST_FEW], ranked[:_BEST_MANY]
+        return [rng.choice(rng.choice(pools)) for _ in range(count)]
 
 
 class Round:
@@ -71,64 +76,56 @@ class Round:
         link: Link | None,
         rng: Random,
     ) -> None:
-        self.link, self._setting, self._largest, self._rng = link, setting, largest, rng
+        self.link, self._setting, self._rng = link, setting, rng
         self.history: list[Candidate] = []
         self.is_fresh = not starts
-        self._known = {candidate.nodes: candidate for candidate in starts}
-        origins: list[Sequence[str | float]] = [(1.0,)] * _PARTICLES
+        self._archive, self._least_errors = Archive(), np.full(largest + 1, math.inf)
+        self._own_bests: list[Candidate | None] = [None] * _PARTICLES
         if starts:
-            origins = [starts[i * len(starts) // _PARTICLES].nodes for i in range(_PARTICLES)]
-            origins[0] = min(starts, key=by_score).nodes  # a small budget pays for the first alone
-        toolbox = base.Toolbox()
-        toolbox.register("clone", _Position)
-        toolbox.register("mate", cxWeightedOnePoint)
-        self._swarm = Swarm(
-            list(map(self._position, origins)),
-            toolbox,
-            guidance=SizeGuidance(),
-            max_size=setting.scorer.language.max_size,
-            rng=rng,
-            **_SWARM_SETTINGS,
-        )
+            self._own_bests = [starts[i * len(starts) // _PARTICLES] for i in range(_PARTICLES)]
+            self._own_bests[0] = min(starts, key=by_score)  # a small budget pays for this one alone
+        for start in starts:
+            self._keep(start)
 
     def move(
-        self, workers: Workers, columns: Sequence[str], least_error: float, budget: float
-    ) -> Outcome:
-        """Move the swarm, and climb from as many positions as the budget pays for."""
-        count = int(min(_PARTICLES, budget // _LEAST_ALLOWANCE))
+        self, workers: Workers, columns: Sequence[str], least_error: float, allowance: Allowance
+    ) -> list[Candidate]:
+        """Let as many particles climb as the allowance pays for, and return all that they find."""
+        count = int(min(_PARTICLES, allowance.left // _LEAST_ALLOWANCE))
         if count < 1:
             raise RunOver
-        known, allowance = self._known, min(_MOST_ALLOWANCE, budget / count)
-        moved = list(map(tree_to_nodes, self._swarm.generate()))
-        starts = [(known.get(nodes, nodes), self._rng.getrandbits(32)) for nodes in moved[:count]]
-        targets = Targets(columns, self._bars(), least_error, allowance)
-        outcomes = workers.climb(self._setting, targets, starts)
-        for particle, outcome in enumerate(outcomes):
-            if best := min(outcome.found, key=by_score, default=None):
-                known[best.nodes], moved[particle] = best, best.nodes
-        positions = list(map(self._position, moved))
-        for position, nodes in zip(positions, moved, strict=True):
-            position.fitness.values = (known[nodes].score if nodes in known else math.nan,)
-        self._swarm.update(positions)
-        self.history += [min(known.values(), key=by_score)] if known else []
-        found = [candidate for outcome in outcomes for candidate in outcome.found]
-        return Outcome(found, sum(outcome.evaluations for outcome in outcomes))
+        bars = np.minimum.accumulate(self._least_errors).tolist()
+        targets = Targets(columns, bars, least_error, min(_MOST_ALLOWANCE, allowance.left / count))
+        outcomes = workers.climb(self._setting, targets, self._starts(count))
+        for particle, (found, evaluations) in enumerate(outcomes):
+            allowance.spent += evaluations
+            if best := min(found, key=by_score, default=None):
+                self._keep(best)
+                own = self._own_bests[particle] or best
+                self._own_bests[particle] = min(own, best, key=by_score)
+        self.history += self._archive.ranked()[:1]
+        return [candidate for outcome in outcomes for candidate in outcome.found]
 
     def has_stalled(self) -> bool:
         """Tell whether the last moves have gained too little to go on."""
         history = self.history
         if len(history) <= _MOVES_TO_STALL:
             return not history
-        # Where little is left unexplained, any further term gains a few percent.
-        needed = self._setting.scorer.rows * (0.01 if history[-1].error > NOISY else 0.3)
-        return history[-1 - _MOVES_TO_STALL].score - history[-1].score < max(needed, 1)
+        gain = _GAIN_UNDER_NOISE if history[-1].error > NOISY else _GAIN_OF_A_CLOSE_FIT
+        needed = max(self._setting.scorer.rows * gain, 1)
+        return history[-1 - _MOVES_TO_STALL].score - history[-1].score < needed
 
-    def _bars(self) -> list[float]:
-        errors = np.full(self._largest + 1, math.inf)
-        for candidate in self._known.values():
-            size = min(len(candidate.nodes), self._largest)
-            errors[size] = min(errors[size], candidate.error)
-        return list(np.minimum.accumulate(errors).tolist())
+    def _starts(self, count: int) -> list[Start]:
+        """Pair each particle's own best with a leader: it climbs from one, the other its mate."""
+        rng, starts = self._rng, []
+        leaders = self._archive.leaders(count, rng) if self.history else [None] * count
+        for own, leader in zip(self._own_bests, leaders, strict=False):
+            stays = not leader or (own and rng.random() < _FROM_OWN_BEST)
+            origin, mate = (own, leader) if stays else (leader, own)
+            starts.append(Start(origin, mate, rng.getrandbits(32)))
+        return starts
 
-    def _position(self, nodes: Sequence[str | float]) -> _Position:
-        return _Position(nodes_to_tree(nodes, self._setting.scorer.language.pset))
+    def _keep(self, candidate: Candidate) -> None:
+        self._archive.add(candidate)
+        size = min(len(candidate.nodes), len(self._least_errors) - 1)
+        self._least_errors[size] = min(self._least_errors[size], candidate.error)

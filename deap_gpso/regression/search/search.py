@@ -1,28 +1,42 @@
 """The search for a formula: which rounds to run, and the best that they have found of each size."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import count, islice
 from random import Random
-from typing import Any
-
-import numpy as np
 
 from deap_gpso.counting import Allowance, RunOver
 from deap_gpso.regression.search.climbing import Library, Setting
 from deap_gpso.regression.search.links import Link, links_for
+from deap_gpso.regression.search.proposals import Beam, Proposer
 from deap_gpso.regression.search.rounds import Round
-from deap_gpso.regression.search.scoring import NOISY, Candidate, Scorer, by_score
-from deap_gpso.regression.search.terms import ONE, Sum, call, sums_in
+from deap_gpso.regression.search.scoring import (
+    NOISY,
+    SCREENED_IN_AN_EVALUATION,
+    Candidate,
+    Scorer,
+    by_score,
+)
+from deap_gpso.regression.search.terms import ONE, Sum, call, skeleton
 from deap_gpso.regression.search.tuning import Tuner, failures_ignored
 from deap_gpso.regression.search.workers import Workers
 
 _TRIAL_MOVES = 2
 _CONFIRMATIONS = 3  # fresh rounds that end on the best formula again
 _EARLY_SHARE = 0.35  # of the budget, in which a poor fit may still turn into a law
-_LIBRARY_DRAWS = 1200
+_LEAST_TO_START_AGAIN = 20_000  # evaluations in the budget
+_MOST_DRAWS, _EVALUATIONS_A_DRAW = 1200, 40  # for the library, and of the budget
 _WRAPPED = 3  # candidates of each move under a link
+_RETUNING_PRICE = 40  # evaluations that a formula may take under new weights
+# The shares of the budget that the beams may take.
+_BEAMS_FOR_A_CURVE, _BEAMS_FOR_A_TABLE = 0.6, 0.15
+_FROM_A_CONSTANT = 9  # extensions for a curve
+# After each round from the front: the fresh rounds, and their shares of the size and the functions.
+_FRESH_SHARES, _FRESH_SHARES_NOISY = (0.35, 0.45, 0.55, 0.7), (0.35, 0.45, 0.55, 1.0)
+_FRESH_ROUNDS, _FRESH_ROUNDS_NOISY = 3, 2
+_TRIAL_SHARE, _LEAST_LARGEST, _WITH_WAVES = 0.55, 12, 0.7
+_NARROW, _PROMISING = 10, 4  # columns: up to which all are drawn alike, and that are preferred
 
 
 class Search:
@@ -49,6 +63,11 @@ class Search:
         self._weigh, self._rng, self._workers = weigh, Random(seed), workers
         self._language = self.scorer.language
         self._records: dict[int, Candidate] = {}
+        self._is_curve = len(self._language.varying) == 1
+        self._proposer = Proposer(self.scorer)
+        self._beam: Beam | None = None
+        share = _BEAMS_FOR_A_CURVE if self._is_curve else _BEAMS_FOR_A_TABLE
+        self._for_beams = Allowance(share * budget)
 
     @property
     def evaluations(self) -> float:
@@ -81,42 +100,83 @@ class Search:
         """Search, and yield after each move, until more is unlikely to help or to be paid for."""
         self.offer(self._linear_model())
         with suppress(RunOver):
-            draws = int(min(_LIBRARY_DRAWS, self._allowance.limit / 40))
-            self._allowance.spend(draws / 12)
+            draws = int(min(_MOST_DRAWS, self._allowance.limit / _EVALUATIONS_A_DRAW))
+            self._allowance.spend(draws / SCREENED_IN_AN_EVALUATION)
             self._library = Library.drawn(self.scorer, self._rng, self._columns(), draws)
+            if self._is_curve:
+                yield from self._build_up()
+                self._reweigh()
+                yield from self._build_up()
             yield from self._run(self._onward_round(), _TRIAL_MOVES)
             plan, confirmations = self._plan(), 0
             while confirmations < _CONFIRMATIONS:
                 self._reweigh()
                 before = self.best
-                if before.error <= self.scorer.floor:  # only a simpler form is left to find
+                if self._is_exact:  # only a simpler form is left to find
                     yield from self._run(self._onward_round([before]), 1)
                     if self.best.score >= before.score:
                         return
                     continue
-                round_, moves = next(plan)
-                yield from self._run(round_, moves)
-                if _shape(self.best) != _shape(before):
+                yield from self._build_up()
+                found = None if self._is_exact else (yield from self._run(*next(plan)))
+                if skeleton(self.best.terms) != skeleton(before.terms):
                     confirmations = 0
-                elif round_.is_fresh and round_.history:
-                    confirmations += _shape(self._unlinked(round_)) == _shape(before)
+                elif found and skeleton(found.terms) == skeleton(before.terms):
+                    confirmations += self._is_credible(before)
+
+    @property
+    def _is_exact(self) -> bool:
+        return self.best.error <= self.scorer.floor
+
+    def _is_credible(self, candidate: Candidate) -> bool:
+        """A round that finds nothing ends on a constant too, so that one confirms nothing."""
+        is_constant = not any(factors for factors, _ in candidate.terms)
+        residuals = self.scorer.residuals(candidate.terms)
+        return not is_constant and not self._proposer.columns.has_structure(residuals)
+
+    def _build_up(self) -> Iterator[None]:
+        """Add the shapes that the residuals suggest, within the beams' share of the budget."""
+        steps = self._beam_steps()
+        while self._for_beams.left > 0 and not self._is_exact:
+            before = self.evaluations
+            if (found := next(steps, None)) is None:
+                return
+            self._record(found)
+            self._for_beams.spent += self.evaluations - before
+            yield
+
+    def _beam_steps(self) -> Iterator[list[Candidate]]:
+        """Extend the best formula. Under new weights, start from a constant as well."""
+        is_new = self._beam is None or not self._beam.scorer.has_weights_of(self.scorer)
+        if self._beam is None or self._beam.scorer is not self.scorer:
+            self._beam = Beam(self._proposer, self.scorer, self._allowance)
+        beam, target = self._beam, self.scorer.table[-2]
+        if is_new and self._is_curve:
+            yield from beam.series()
+        if is_new:
+            yield from islice(beam.grow(None), _FROM_A_CONSTANT if self._is_curve else 1)
+        for link in links_for(target, self._language) if is_new and self._is_curve else ():
+            linked = self.scorer.retargeted(*link.undo(target))
+            for found in islice(Beam(self._proposer, linked, self._allowance).grow(None), 1):
+                yield self._wrapped(link, found)
+        yield from beam.grow(self.best)
 
     def _plan(self) -> Iterator[tuple[Round, float]]:
         """Yield the rounds to run, with their most moves: a trial of each link, and then a mix."""
         rng, trials = self._rng, []
-        if self._allowance.limit < 20_000:  # too little to start again
-            while True:
-                yield self._onward_round(), math.inf
+        while self._allowance.limit < _LEAST_TO_START_AGAIN:
+            yield self._onward_round(), math.inf
         for link in links_for(self.scorer.table[-2], self._language):
-            trials.append(self._fresh_round(link, 0.55))
+            trials.append(self._fresh_round(link, _TRIAL_SHARE))
             yield trials[-1], _TRIAL_MOVES
         trials = [trial for trial in trials if trial.history]
         links = [trial.link for trial in sorted(trials, key=lambda trial: trial.history[-1].score)]
         choices = [*links[:1], *links[:2], *links, *[None] * (len(links) + 1)]
         while True:
             yield self._onward_round(), math.inf
-            for _ in range(3 if self.best.error < NOISY else 2):
-                share = rng.choice((0.35, 0.45, 0.55, 0.7 if self.best.error < NOISY else 1.0))
+            is_noisy = self.best.error > NOISY
+            for _ in range(_FRESH_ROUNDS_NOISY if is_noisy else _FRESH_ROUNDS):
+                share = rng.choice(_FRESH_SHARES_NOISY if is_noisy else _FRESH_SHARES)
                 yield self._fresh_round(rng.choice(choices), share), math.inf
 
     def _onward_round(self, starts: Sequence[Candidate] = ()) -> Round:
@@ -127,36 +187,35 @@ class Search:
     def _fresh_round(self, link: Link | None, share: float) -> Round:
         """Return a round from nothing. Fewer nodes and functions leave fewer ways to miss a law."""
         rng, language = self._rng, self._language
-        waves = rng.random() < 0.7
+        waves = rng.random() < _WITH_WAVES
         calls = [
             entry
             for entry in language.calls
             if (waves if entry.name in ("sin", "cos") else rng.random() < share)
         ]
         scorer = self.scorer.retargeted(*link.undo(self.scorer.table[-2])) if link else self.scorer
-        largest = min(max(round(share * language.max_size), 12), language.max_size)
+        largest = min(max(round(share * language.max_size), _LEAST_LARGEST), language.max_size)
         return Round(Setting(scorer, self._library.within(calls), calls), [], largest, link, rng)
 
-    def _run(self, round_: Round, moves: float) -> Iterator[None]:
+    def _run(self, round_: Round, moves: float) -> Generator[None, None, Candidate | None]:
+        """Yield after each move. Return a fresh round's best, as a formula for the target."""
         for done in count(1):
             self._allowance.spend(1)
             least = min(record.error for record in self._records.values())
-            left = self._allowance.left
-            found, spent = round_.move(self._workers, self._columns(), least, left)
-            self._allowance.spent += spent
-            if round_.link is None:
-                self._record(found)
-            else:
-                for candidate in sorted(found, key=by_score)[:_WRAPPED]:
-                    self.offer(round_.link.wrap(candidate.terms))
+            found = round_.move(self._workers, self._columns(), least, self._allowance)
+            self._record(self._wrapped(round_.link, found) if round_.link else found)
             yield
-            if done >= moves or round_.has_stalled() or self.best.error <= self.scorer.floor:
-                return
-
-    def _unlinked(self, round_: Round) -> Candidate | None:
-        """Return a round's best as a formula for the target."""
+            if done >= moves or round_.has_stalled() or self._is_exact:
+                break
+        if not (round_.is_fresh and round_.history):
+            return None
         best = round_.history[-1]
         return self.offer(round_.link.wrap(best.terms)) if round_.link else best
+
+    def _wrapped(self, link: Link, candidates: Iterable[Candidate]) -> list[Candidate]:
+        """Return the best few as formulas for the target."""
+        best = sorted(candidates, key=by_score)[:_WRAPPED]
+        return list(filter(None, [self.offer(link.wrap(candidate.terms)) for candidate in best]))
 
     def _record(self, candidates: Iterable[Candidate]) -> None:
         for candidate in candidates:
@@ -169,7 +228,7 @@ class Search:
         self._allowance.spend(1)
         is_late = self.evaluations > _EARLY_SHARE * self._allowance.limit
         scorer, front = self._weigh(self.best, is_late), self.front()
-        if scorer is not self.scorer and self._allowance.left > 40 * len(front):
+        if scorer is not self.scorer and self._allowance.left > _RETUNING_PRICE * len(front):
             before, complete = (self.scorer, self._records), False
             try:
                 self.scorer, self._records = scorer, {}
@@ -183,34 +242,15 @@ class Search:
     def _linear_model(self) -> Sum:
         """Return the sum of the columns that explain most on their own."""
         most = min(self.scorer.rows // 2, self._language.max_size // 2)
-        names = sorted(
-            self._language.varying, key=self._explained(self.scorer.table[-2]).__getitem__
-        )
-        return (*ONE, *[(call(name), 1.0) for name in names[::-1][:most]])
-
-    def _explained(self, values: Any) -> dict[str, float]:
-        """Return the share of the variance of some values that each column explains."""
-        names, factors = self._language.varying, self.scorer.table[-1]
-        vectors = np.vstack([self.scorer.table[[int(name[1:]) for name in names]], values])
-        vectors = (vectors - np.average(vectors, 1, factors**2)[:, np.newaxis]) * factors
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-300
-        return dict(zip(names, (np.sum(vectors[:-1] * vectors[-1], 1) ** 2).tolist(), strict=True))
+        names = self._proposer.columns.by_correlation(*self.scorer.table[-2:])
+        return (*ONE, *[(call(name), 1.0) for name in names[:most]])
 
     def _columns(self) -> list[str]:
         """Return the names to draw from. In a wide table, those that matter are repeated."""
-        names, best = self._language.varying, self.best
-        if len(names) <= 10:
+        names, best, columns = self._language.varying, self.best, self._proposer.columns
+        if len(names) <= _NARROW:
             return names
-        shares = self._explained(self.scorer.table[-2] - self.scorer.values(best.terms))
-        promising = sorted(names, key=shares.__getitem__)[-4:]
-        used = [node for node in best.nodes if isinstance(node, str) and node in shares]
-        return names + (promising + used) * (2 * len(names) // (len(used) + 4))
-
-
-def _shape(candidate: Candidate | None) -> list[Any]:
-    """Return what two formulas share if they differ in their coefficients alone."""
-    return [
-        [(name, round(exponent, 1)) for (name, _), exponent in factors]
-        for inner, _ in sums_in(candidate.terms if candidate else ())
-        for factors, _ in inner
-    ]
+        misses = self.scorer.table[-2] - self.scorer.values(best.terms)
+        promising = columns.by_correlation(misses, self.scorer.table[-1])[:_PROMISING]
+        used = [node for node in best.nodes if isinstance(node, str) and node in names]
+        return names + (promising + used) * (2 * len(names) // (len(used) + _PROMISING))

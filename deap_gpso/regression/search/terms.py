@@ -5,7 +5,8 @@ column has no arguments, and a sum in brackets has the name `GROUP`.
 """
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TypeAlias
 
@@ -24,6 +25,8 @@ Put: TypeAlias = Callable[[Sum], Sum]
 GROUP = "~"  # sorts after every column and function
 ONE: Sum = (((), 1.0),)
 ZERO: Sum = (((), 0.0),)  # simplifies to the empty sum, but has a term to edit
+_ROUNDING = 1e-13  # of its largest part, below which a sum is 0
+_FAR_EXPONENT = 30  # a larger constant may stay inside exp, since its factor could overflow
 
 
 def call(name: str, *arguments: Sum, exponent: float = 1.0) -> Factors:
@@ -33,6 +36,27 @@ def call(name: str, *arguments: Sum, exponent: float = 1.0) -> Factors:
 
 def scaled(terms: Sum, factor: float) -> Sum:
     return tuple([(factors, coefficient * factor) for factors, coefficient in terms])
+
+
+def skeleton(terms: Sum) -> Hashable:
+    """Return what two sums share if they differ in their tuned constants alone."""
+    return frozenset(
+        Counter(
+            frozenset(
+                (name, tuple(map(skeleton, arguments)), power if power % 0.5 == 0 else None)
+                for (name, arguments), power in factors
+            )
+            for factors, _ in terms
+        ).items()
+    )
+
+
+def is_tied(factors: Factors) -> bool:
+    """Tell whether these are one bracket whose terms share their coefficient, as in a·(1 − b)."""
+    if len(factors) != 1 or factors[0][0][0] != GROUP or factors[0][1] != 1:
+        return False
+    (inner,) = factors[0][0][1]
+    return len(inner) > 1 and all(abs(coefficient) == 1 for _, coefficient in inner)
 
 
 def sums_in(terms: Sum, put: Put = tuple) -> Iterator[tuple[Sum, Put]]:
@@ -97,6 +121,8 @@ class Algebra:
         for term in terms:
             for factors, coefficient in self._product(*term) if term[1] else ():
                 merged[factors] = merged.get(factors, 0.0) + coefficient
+        if len(merged) > 1:
+            merged = _without_scales_in_logs(merged)
         if not math.isfinite(sum(merged.values())):
             raise OverflowError("A coefficient is not finite.")
         return tuple(sorted([(key, rounded(value)) for key, value in merged.items() if value]))
@@ -117,7 +143,7 @@ class Algebra:
             if not pending:
                 logs, rest = _split_exponent(self.simplify(exponent_of_e))
                 pending, exponent_of_e = [(base, power, True) for base, power in logs], ()
-                if rest and not rest[0][0]:
+                if rest and not rest[0][0] and not _cancels(rest):
                     coefficient, rest = coefficient * math.exp(rest[0][1]), rest[1:]
                 if rest:
                     powers["exp", (rest,)] = powers.get(("exp", (rest,)), 0.0) + 1
@@ -151,9 +177,11 @@ class Algebra:
             inner_sum, coefficient = _take_out_scale(inner_sum, exponent, coefficient)
             powers[GROUP, (inner_sum,)] = powers.get((GROUP, (inner_sum,)), 0.0) + exponent
         factors = tuple(sorted([item for item in powers.items() if item[1]]))
+        if is_tied(factors) and rounded(abs(coefficient)) != 1:
+            return ((factors, coefficient),)
         if len(factors) == 1 and factors[0][0][0] == GROUP and factors[0][1] == 1:
             return scaled(factors[0][0][1][0], coefficient)
-        return ((factors, coefficient),)
+        return (_into_far_exponent(factors, coefficient),)
 
     def _constant(self, name: str, arguments: Sequence[Sum]) -> float:
         if name == GROUP:
@@ -178,11 +206,17 @@ class Algebra:
             if rest[0][1] < 0:
                 phase, rest = math.pi - phase, scaled(rest, -1)
             quarters = round(phase / (math.pi / 2))
-            phase -= quarters * math.pi / 2
+            for other in quarters - 1, quarters + 1:  # sin(x - 1) is plainer than cos(x + 0.5708)
+                if abs(rounded(phase - other * math.pi / 2)) in (1, 2):
+                    quarters = other
+            phase = rounded(phase - quarters * math.pi / 2)
             inner = scaled(ONE, phase) + rest if abs(phase) > 1e-14 else rest
             return ("cos" if quarters % 2 else "sin", (inner,)), -1.0 if quarters % 4 > 1 else 1.0
         if name in ("tanh", "asin", "atan") and inner[-1][1] < 0 and exponent % 1 == 0:
             return (name, (scaled(inner, -1),)), -1.0
+        if name in ("min", "max") and _is_constant(arguments[1]) and exponent == 1:
+            size = abs(inner[-1][1])
+            return (name, tuple([_divided(argument, size) for argument in arguments])), size
         if name == "log" and len(inner) == inner[0][1] == exponent == 1:
             factors = inner[0][0]
             if all(base[0] in self._positive for base, _ in factors):
@@ -250,13 +284,52 @@ def _take_out_scale(terms: Sum, exponent: float, outside: float) -> tuple[Sum, f
     is_whole = exponent % 1 == 0
     anchors = terms if is_whole or terms[0][0] else terms[:1]
     size = min([abs(coefficient) for _, coefficient in anchors], key=clutter)
+    # The constant is the 1 in 1 + b·exp(x) and 1 + b/x, as people write them.
+    if not terms[0][0] and all(name == "exp" or power < 0 for (name, _), power in terms[-1][0]):
+        size = min(abs(terms[0][1]), size, key=lambda size: clutter(size)[0])
     signs = {coefficient > 0 for _, coefficient in terms}
     if exponent % 2 == 1 and len(signs) == 2:
         size = math.copysign(size, outside)
     elif is_whole:
         size = math.copysign(size, terms[0][1])
-    inner = tuple([(factors, rounded(value / size)) for factors, value in terms])
-    return inner, outside * math.pow(size, exponent)
+    return _divided(terms, size), outside * math.pow(size, exponent)
+
+
+def _divided(terms: Sum, size: float) -> Sum:
+    return tuple([(factors, rounded(value / size)) for factors, value in terms])
+
+
+def _into_far_exponent(factors: Factors, coefficient: float) -> Term:
+    """Move a coefficient's size into an exponential that has a constant of its own."""
+    for index, ((name, arguments), _) in enumerate(factors):
+        if name == "exp" and not arguments[0][0][0] and coefficient:
+            (_, constant), *rest = arguments[0]
+            moved = call(name, (((), constant + math.log(abs(coefficient))), *rest))
+            return factors[:index] + moved + factors[index + 1 :], math.copysign(1, coefficient)
+    return factors, coefficient
+
+
+def _without_scales_in_logs(terms: dict[Factors, float]) -> dict[Factors, float]:
+    """Write log(a·x + b) + c as log(x + b/a) + d. Two logarithms have one such constant too."""
+    logs = [f for f in terms if len(f) == 1 and f[0][0][0] == "log" and f[0][1] == 1]
+    if len(logs) + (() in terms) < 2:
+        return terms
+    shifts = [terms.pop((), 0.0)]
+    for factors in logs:
+        (inner,) = factors[0][0][1]
+        if all(abs(coefficient) != 1 for _, coefficient in inner):
+            size, weight = abs(inner[-1][1]), terms.pop(factors)
+            plain = call("log", _divided(inner, size))
+            terms[plain] = terms.get(plain, 0.0) + weight
+            shifts.append(weight * math.log(size))
+    if not abs(sum(shifts)) <= _ROUNDING * max(map(abs, shifts)):
+        terms[()] = sum(shifts)
+    return terms
+
+
+def _cancels(exponent: Sum) -> bool:
+    """Tell whether a large constant stands against the last term, as in exp(620 − 0.31·year)."""
+    return abs(exponent[0][1]) > _FAR_EXPONENT and exponent[0][1] * exponent[-1][1] < 0
 
 
 def _split_exponent(terms: Sum) -> tuple[Factors, Sum]:

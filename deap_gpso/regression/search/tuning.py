@@ -15,8 +15,11 @@ from deap_gpso.regression.search.scoring import BLOCK_ROWS, Candidate, Scorer
 from deap_gpso.regression.search.terms import ONE, Sum, sums_in
 from deap_gpso.regression.types import Floats
 
-_BLOCK_PASSES, _PASSES, _SNAP_PASSES = 30, 10, 24
-_SHRINKS = 3
+_BLOCK_PASSES, _PASSES, _PASSES_WITHOUT_GOAL, _SNAP_PASSES = 30, 10, 40, 24
+# Tuning stops when steps gain less than this share of the error.
+_BLOCK_TOLERANCE, _ROUGH_TOLERANCE, _TOLERANCE = 1e-2, 3e-3, 1e-3
+_BLUR_WITHOUT_POW = 0.12  # an exponent that stays off the round ones cannot be written then
+_SHRINKS, _GREED = 3, 2.5  # a formula that is too large is rounded again, with its costs multiplied
 _LARGEST_EXPONENT, _LAWS_EXPONENT, _LAWS_ERROR = 6, 16, 1e-3
 
 
@@ -52,17 +55,28 @@ class Tuner:
         """
         encoding = self._start(terms, table, relaxation)
         if table.shape[1] > BLOCK_ROWS * 2:
-            error = self._tune(encoding, table, _PASSES, 3e-3, goal)
+            error = self._tune(encoding, table, _PASSES, _ROUGH_TOLERANCE, goal)
         else:
-            error = self._tune(encoding, table, _BLOCK_PASSES, 1e-2)
+            error = self._tune(encoding, table, _BLOCK_PASSES, _BLOCK_TOLERANCE)
         if not error < goal:
             return None
         if relaxation:
-            return self._snap(encoding, table, blur=blur if self._language.has_pow else 0.12)
+            return self._snap(
+                encoding, table, blur=blur if self._language.has_pow else _BLUR_WITHOUT_POW
+            )
         return self._read(encoding)
 
+    def settle(self, terms: Sum) -> Candidate | None:
+        """Tune a sum on all rows in the form in which it is given, and then refine it.
+
+        A form such as k·(x − m) converges from further away than its normal form does.
+        """
+        encoding = self._start(terms, self.scorer.table)
+        self._tune(encoding, self.scorer.table, _BLOCK_PASSES, _TOLERANCE)
+        return self.refine(self._read(encoding))
+
     def refine(
-        self, terms: Sum, goal: float = math.inf, tolerance: float = 1e-3, rounds: bool = True
+        self, terms: Sum, goal: float = math.inf, tolerance: float = _TOLERANCE, rounds: bool = True
     ) -> Candidate | None:
         """Tune a simplified sum on all rows, round its constants if it `rounds`, and score it.
 
@@ -70,14 +84,14 @@ class Tuner:
         """
         language, table = self._language, self.scorer.table
         encoding = self._start(terms, table)
-        passes = _PASSES if goal < math.inf else 4 * _PASSES
+        passes = _PASSES if goal < math.inf else _PASSES_WITHOUT_GOAL
         if not self._tune(encoding, table, passes, tolerance, goal) < goal:
             return None
         terms = self._snap(encoding, table, roundable=True) if rounds else self._read(encoding)
         for shrink in range(1, _SHRINKS + 1):
             if len(language.write(terms)) <= language.max_size:
                 break
-            terms = self._snap(self._encode(terms), table, greed=2.5**shrink)
+            terms = self._snap(self._encode(terms), table, greed=_GREED**shrink)
         if rounds and not any(factors for factors, _ in terms):  # the baseline is the mean itself
             return self.refine(ONE, rounds=False)
         return self.score(terms)

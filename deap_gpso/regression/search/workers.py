@@ -29,26 +29,24 @@ class Workers(ExitStack):
             )
         return self
 
-    def climb(
-        self, setting: Setting, targets: Targets, starts: Sequence[tuple[Start, int]]
-    ) -> list[Outcome]:
-        """Return the outcome of a climb from each start, with its seed."""
+    def climb(self, setting: Setting, targets: Targets, starts: Sequence[Start]) -> list[Outcome]:
+        """Return the outcome of a climb from each start."""
         if self._jobs == 1:
-            return [Climb(setting, targets, seed).run(start) for start, seed in starts]
+            return [Climb(setting, targets, start).run() for start in starts]
         if setting is not self._setting:  # it is large, so each process reads it once
             self._file().unlink(missing_ok=True)
             self._setting, self._rounds = setting, self._rounds + 1
             sendable = wrap_non_picklable_objects(setting, keep_wrapper=False)
             self._file().write_bytes(pickle.dumps(sendable))
-        tasks = [delayed(_climb)(self._file(), targets, *start) for start in starts]
+        tasks = [delayed(_climb)(self._file(), targets, start) for start in starts]
         return list(self._parallel(tasks))
 
     def _file(self) -> Path:
         return self._folder / f"{self._rounds}.pickle"
 
 
-def _climb(file: Path, targets: Targets, start: Start, seed: int) -> Outcome:
-    return Climb(_read(file), targets, seed).run(start)
+def _climb(file: Path, targets: Targets, start: Start) -> Outcome:
+    return Climb(_read(file), targets, start).run()
 
 
 @lru_cache(maxsize=1)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 
-from deap_gpso.regression.search.terms import GROUP, ONE, Base, Factors, Sum, scaled
+from deap_gpso.regression.search.terms import GROUP, ONE, Base, Factors, Sum, call, scaled
 from deap_gpso.regression.types import Nodes
 
 
@@ -40,6 +40,8 @@ class Writer:
 
     def _term(self, factors: Factors, coefficient: float) -> Nodes:
         by_size: dict[float, list[tuple[Nodes, bool]]] = {}
+        if coefficient != 1:
+            factors = _as_saturation(factors)
         for base, exponent in sorted(factors, key=_place):
             size = abs(exponent) if "div" in self._allowed else exponent
             by_size.setdefault(size, []).append((self._base(base), size == exponent))
@@ -62,6 +64,12 @@ class Writer:
         if name in ("sin", "cos") and name not in self._allowed:
             phase = scaled(ONE, math.pi / 2 if name == "cos" else -math.pi / 2)
             name, arguments = "sin" if name == "cos" else "cos", (arguments[0] + phase,)
+        if name == "exp" and "pow" in self._allowed and len(arguments[0]) == 1:
+            ((factors, size),) = arguments[0]
+            for factor in factors:
+                if (factor[0][0], factor[1]) == ("log", 1):  # exp(b·log(a)) is a to the b
+                    rest = tuple([other for other in factors if other is not factor])
+                    return ["pow", *self.write(factor[0][1][0]), *self._term(rest, size)]
         if name not in self._allowed:
             raise ValueError(f"{name} is not allowed.")
         return [name, *[node for argument in arguments for node in self.write(argument)]]
@@ -79,6 +87,14 @@ class Writer:
         if exponent % 0.5 == 0 and 1 < exponent <= 8:
             return ["mul", *nodes, *self._power(nodes, exponent - 1)]
         raise ValueError(f"The exponent {exponent} needs pow.")
+
+
+def _as_saturation(factors: Factors) -> Factors:
+    """Write 1/(1 + k/x) as x/(x + k), which has as many nodes, and a value where x is 0."""
+    match factors:
+        case ((("~", ((((), 1.0), ((((name, ()), -1.0),), size)),)), -1.0),):
+            return call(name) + call(GROUP, (((), size), (call(name), 1.0)), exponent=-1.0)
+    return factors
 
 
 def _place(factor: tuple[Base, float]) -> tuple[int, int, float]:
