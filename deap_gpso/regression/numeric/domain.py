@@ -64,6 +64,12 @@ def outward_lines(columns: Floats) -> tuple[Floats, Indices]:
     return np.ascontiguousarray(np.hstack([extremes - steps, extremes, extremes + steps])), rows
 
 
+def midpoints(columns: Floats) -> Floats:
+    """Return the points halfway between neighbouring rows, for a table with one varying column."""
+    ordered = np.sort(columns, axis=1)
+    return ordered[:, 1:] / 2 + ordered[:, :-1] / 2
+
+
 def lines_across(columns: Floats) -> Floats:
     """Return points along each column that varies, from half its range below it to half above.
 

@@ -13,6 +13,7 @@ from deap_gpso.regression.numeric.domain import (
     is_defined,
     keeps_clear_of_zero,
     lines_across,
+    midpoints,
     outward_lines,
     plausible_rows,
 )
@@ -26,6 +27,7 @@ from deap_gpso.regression.types import Floats, Indices
 BLOCK_ROWS, _MOST_BLOCKS = 128, 8
 SCREENED_IN_AN_EVALUATION = 12  # a factor is a few products a row; a formula is dozens of nodes
 NOISY = 0.02  # the error above which a table is unlikely to follow a law
+LAWLIKE = 1e-3  # the error below which a formula is believed even where it is steep
 _ROUNDING = 5e-14  # residuals below this share of the target are float64's own
 _PROBES = 96
 _ROWS_BEYOND = 16  # of as many new rows as there are old ones, this many are like the probes
@@ -104,6 +106,8 @@ class Scorer:
         self._outward = outward_lines(columns) if is_cautious else None
         is_small = self.rows <= _FEW_ROWS and len(language.varying) <= _FEW_COLUMNS
         self._across = lines_across(columns) if is_small else None
+        is_short_curve = is_small and len(language.varying) == 1
+        self._between = midpoints(columns) if is_short_curve else None
         self._set_table(np.vstack([columns, logs - means[:, np.newaxis], target, factors]))
 
     def retargeted(self, target: Floats, slopes: Floats) -> "Scorer":
@@ -114,6 +118,7 @@ class Scorer:
 
     def _set_table(self, table: Floats) -> None:
         self.table = np.ascontiguousarray(table)
+        self._target_range = (table[-2].max() + table[-2].min()) / 2, np.ptp(table[-2])
         starts = range(0, self.rows - BLOCK_ROWS + 1, BLOCK_ROWS)[:_MOST_BLOCKS]
         self.blocks = [table[:, at : at + BLOCK_ROWS].copy() for at in starts if len(starts) > 1]
         probes, nearest = self._probes
@@ -173,6 +178,8 @@ class Scorer:
         cost = self.language.cost(terms)
         if not expected < math.inf or len(encoding.free) >= self.rows:
             return None
+        if self._between is not None and error > LAWLIKE and self._has_spike(encoding.program):
+            return None
         doubt = 1 + _ROWS_BEYOND * max(leverage - _TAME_LEVERAGE, 0) / self.rows
         expected *= min(_MOST_DOUBT, doubt)  # the most for NaN too, where a probe overflows
         if not is_defined(encoding.program, self._box):
@@ -186,6 +193,11 @@ class Scorer:
             expected += min(self._overshoot(encoding.program, *self._outward), error)
         score = self.plain_score(error if error <= self.floor else expected, cost)
         return Candidate(terms, nodes, error, cost, score, expected)
+
+    def _has_spike(self, program: Floats) -> bool:
+        """Tell whether a formula leaves the target's range by over half of it between two rows."""
+        middle, span = self._target_range
+        return not np.abs(run_program(program, self._between) - middle).max() <= span
 
     def _overshoot(self, program: Floats, points: Floats, rows: Indices) -> float:
         """Return the error of one new row, if the truth is straight where the formula curves."""
