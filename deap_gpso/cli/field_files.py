@@ -1,8 +1,6 @@
 """The field that `--field` names: a standard one, or NetCDF files, a table or numpy arrays."""
 
 import argparse
-import math
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,21 +11,12 @@ from typing import Any
 import numpy as np
 
 from deap_gpso.cli.options import given
-from deap_gpso.extras import needs_extra
 from deap_gpso.vectorfield import VectorField
 from deap_gpso.vectorfield.field import NAMED_FIELDS
-from deap_gpso.vectorfield.field.grid import MAX_VALUES, check_grid
+from deap_gpso.vectorfield.field.grid import MAX_VALUES
 
 TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 _DATASET_OPTIONS = ("dt", "u", "v", "eastward", "sel", "units")
-_COLUMNS = {
-    "x": ("x", "lon", "longitude"),
-    "y": ("y", "lat", "latitude"),
-    "time": ("time", "datetime", "date"),
-    "level": ("depth", "level", "altitude", "z"),
-    "t": ("t",),
-}
-_UNIT_IN_NAME = re.compile(r"(.+?) ?[(\[](.+)[)\]]")
 
 
 def add_field_options(parser: argparse.ArgumentParser) -> None:
@@ -87,11 +76,12 @@ def read_field(args: argparse.Namespace) -> VectorField:
         raise ValueError(
             f"{name} holds speeds, so --dt must say how many seconds a step lasts, as in --dt 3600."
         )
+    from deap_gpso.cli.field_tables import read_rows  # both need the optional xarray
     from deap_gpso.vectorfield.field.reading import decoded, select
 
     with ExitStack() as files:
         datasets = [
-            _read_rows(path, args) if path.suffix.lower() in TABLES else _open_netcdf(path, files)
+            read_rows(path, args) if path.suffix.lower() in TABLES else _open_netcdf(path, files)
             for path in paths
         ]
         for name, unit in args.units or ():
@@ -150,121 +140,3 @@ def _set_units(datasets: list[Any], name: str, unit: str) -> None:
         raise ValueError(f"--units must name one of {', '.join(known)}, got {name!r}.")
     for dataset in (dataset for dataset in datasets if name in dataset.variables):
         dataset[name].attrs["units"] = unit
-
-
-def _without_units(table: Any) -> tuple[Any, dict[str, str]]:
-    """Take units out of a table's names, or out of its first row, where ERDDAP writes them."""
-    from deap_gpso.tables.numbers import with_numbers
-    from deap_gpso.vectorfield.field.reading.units import metres_per_second
-
-    split = {name: found for name in table if (found := _UNIT_IN_NAME.fullmatch(name))}
-    bare = [split[name][1] if name in split else name for name in table]
-    split = {name: found for name, found in split.items() if bare.count(found[1]) == 1}
-    table = table.rename(columns={name: found[1] for name, found in split.items()})
-    units = {found[1]: found[2] for found in split.values()}
-    first = {name: cell for name, cell in table.iloc[0].items() if isinstance(cell, str)}
-    if any(map(metres_per_second, first.values())):
-        table, units = table.iloc[1:], units | first
-        table = table.assign(**with_numbers(table[list(first)].fillna(""), ",", None))
-    return table, units
-
-
-def _grid_columns(table: Any) -> dict[str, str]:
-    """The columns along which the grid runs, by their roles, from the slowest to the fastest."""
-    from deap_gpso.tables import find_column
-
-    present = {name.lower(): name for name in table.columns}
-    found = {
-        role: next((present[name] for name in usual if name in present), None)
-        for role, usual in _COLUMNS.items()
-    }
-    columns = {role: found[role] or find_column(table, role) for role in "yx"}
-    if found["time"]:
-        columns = {"time": found["time"]} | columns
-    # A depth may be the sea bed's, and T a temperature. An axis tells apart the rows of one point.
-    for role, name in (("level", found["level"]), ("time", found["t"])):
-        if name and role not in columns:
-            is_constant = role == "level" and table[name].nunique() == 1
-            known = list(columns.values())
-            if (
-                is_constant
-                or table.duplicated([name, *known]).sum() < table.duplicated(known).sum()
-            ):
-                columns = {role: name} | columns
-    return columns
-
-
-def _read_rows(path: Path, args: argparse.Namespace) -> Any:
-    """Put a table's rows on a grid. A cell that is empty, or has no row, is land."""
-    with needs_extra("Reading a table"):
-        import xarray as xr
-
-        from deap_gpso.tables import find_column, numbers_in, read_table
-        from deap_gpso.vectorfield.field.reading.velocities import usual_pairs
-
-    table, units = _without_units(read_table(path))
-    names = _grid_columns(table)
-    dims = list(names.values())
-    coordinates, places = {}, []
-    for role, dim in names.items():
-        is_date = role == "time" and table[dim].dtype.kind != "f"
-        values = _dates(table[dim]) if is_date else numbers_in(table, dim)
-        if len(lines := table.index[~np.isfinite(values)]):
-            raise ValueError(f"Line {lines[0]} of {path} has no {dim}, or not a finite one.")
-        distinct, place = np.unique(values, return_inverse=True)
-        unit = units.get(dim, {"time": "s", "level": ""}.get(role, "m"))
-        attributes = {"units": "degrees" if dim.lower().startswith(("lon", "lat")) else unit}
-        attributes = {} if is_date else attributes
-        coordinates[dim] = (dim, distinct, attributes | ({"axis": "T"} if role == "time" else {}))
-        places.append(place)
-    shape = [len(distinct) for _, distinct, _ in coordinates.values()]
-    if len(table) < 1.5 * max(shape[-2:]):
-        raise ValueError(
-            f"The {len(table):,} rows of {path} lie on no grid: they have {shape[-1]:,} different "
-            f"{dims[-1]} and {shape[-2]:,} different {dims[-2]}. Interpolate them to one first."
-        )
-    check_grid(shape)
-    cells = np.ravel_multi_index(places, shape)
-    repeated = np.setdiff1d(np.arange(len(cells)), np.unique(cells, return_index=True)[1])
-    if repeated.size:
-        raise ValueError(
-            f"Line {table.index[repeated[0]]} of {path} repeats the {' and '.join(dims)} of an "
-            "earlier one. Keep one row for each point."
-        )
-    dataset = xr.Dataset(coords=coordinates)
-    u, v = next(iter(usual_pairs(list(table.columns))), ("u", "v"))
-    for role, typed, usual in (("u", args.u, u), ("v", args.v, v)):
-        name = find_column(table, _UNIT_IN_NAME.sub(r"\1", typed or usual))
-        values = np.full(shape, np.nan)
-        values.flat[cells] = numbers_in(table, name)
-        label = typed or (role if name.lower() == role else name)
-        dataset[label] = (dims, values, {"units": units.get(name, "m/s")})
-    if len(table) < math.prod(shape):  # land has no rows, so whole lines of the grid may be absent
-        filled = {dim: _with_absent_lines(dataset[dim].values) for dim in dims[-2:]}
-        check_grid([*shape[:-2], *map(len, filled.values())])
-        dataset = dataset.reindex(filled)
-    return dataset
-
-
-def _with_absent_lines(values: Any) -> Any:
-    """Fill the gaps in a coordinate, if all are small multiples of the least."""
-    if len(values) < 2:
-        return values
-    places = (values - values[0]) / np.diff(values).min()
-    whole = places.round()
-    if np.abs(places - whole).max() > 0.05 or whole[-1] > 4 * len(values):
-        return values
-    return np.interp(np.arange(whole[-1] + 1), whole, values)
-
-
-def _dates(column: Any) -> Any:
-    import pandas as pd
-
-    dates = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce")
-    if dates.isna().any():
-        line = dates.isna().idxmax()
-        raise ValueError(
-            f"Expected {column.name} to be seconds, or dates such as 2016-02-01 12:00, but line "
-            f"{line} has {column[line]!r:.40}."
-        )
-    return dates.dt.tz_localize(None).to_numpy()

@@ -46,7 +46,7 @@ def compare_flights(
     if figure is None:
         from matplotlib import pyplot
 
-        figure = pyplot.figure(figsize=(5 * len(flights), 5.4), layout="constrained")
+        figure = pyplot.figure(figsize=(5 * len(flights), 6), layout="constrained")
     axes = figure.subplots(1, len(flights), squeeze=False)[0]
     for ax, (name, flight) in zip(axes, flights.items(), strict=True):
         _Scene(flight, optimum, run, ax, f"{name}\n")
@@ -144,6 +144,6 @@ class _Scene:
             line.set_data(*self.positions[: time + 1, particle].T)
         self._dots.set_offsets(self.positions[time])
         best = f"best value {self._best_values[time]:.3g}"
-        away = f"{self._distances[time]:.3g}{self._chart.unit} away"
+        away = f"{float(f'{self._distances[time]:.3g}'):,.10g}{self._chart.unit} away"
         self.ax.set_title(f"{self._heading}step {time}: {best}, {away}", **PLAIN_TEXT)
         return [*self._lines, self._dots]

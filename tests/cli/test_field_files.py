@@ -43,7 +43,10 @@ def test_a_strip_of_land_without_rows_is_still_land():
     assert read("f.csv --dt 1").land.sum(axis=0).tolist() == [0, 0, 1, 3, 0, 0]
 
 
-@pytest.mark.parametrize("times", [(0, 7200), ("2020-01-01 23:00", "2020-01-02 01:00")])
+@pytest.mark.parametrize(
+    "times",
+    [(0, 7200), ("2020-01-01 23:00", "2020-01-02 01:00"), ("13.01.2020 23:00", "14.01.2020 01:00")],
+)
 def test_a_table_can_have_degrees_times_and_other_units(times):
     rows = [(lon, lat, time, 50, 0) for time in times for lon in (4, 5) for lat in (59.5, 60.5)]
     table(rows, ["lon", "lat", "time", "u", "v"]).to_csv("f.csv", index=False)
@@ -218,3 +221,16 @@ def test_the_advice_of_each_error_leads_to_a_field(dataset):
             options += " " + re.search(r"on the command line, (.*?)\)", str(error))[1]
     assert options != "f.nc --dt 60"
     assert not field.land.any()
+
+
+def test_times_that_can_be_read_in_two_ways_are_refused():
+    def write(*times):
+        pd.concat(table().assign(time=time) for time in times).to_csv("f.csv", index=False)
+
+    write("01/02/2020", "02/02/2020")
+    with pytest.raises(ValueError, match="day and month"):
+        read("f.csv --dt 3600")
+    write(43843.25, 43843.5)
+    with pytest.raises(ValueError, match="--units time=days"):
+        read("f.csv --dt 3600")
+    assert read("f.csv --dt 3600 --units time=days").times.tolist() == [0, 6]

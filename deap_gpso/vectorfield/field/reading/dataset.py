@@ -75,7 +75,7 @@ def read_datasets(
         levels=velocities.levels(u.variable),
         dates=tuple(str(date)[:16].replace("T", " ") for date in dates),
         dt=float(dt),
-        stretch=maps.stretch_of(plane.bounds, plane.axes, plane.projection),
+        stretch=maps.stretch_of(u.place, plane.bounds, plane.axes, plane.projection),
         filled=u_gaps + v_gaps,
         projection=plane.projection,
     )

@@ -29,11 +29,16 @@ def has_true_axes(place: coordinates.Place) -> bool:
         return place.x is not None
     if coordinates.in_degrees(place.x) and coordinates.in_degrees(place.y):
         return True
+    return bool(len(place.longitude) == 1 and np.nanmedian(_stretches(place)) <= MAX_STRETCH)
+
+
+def _stretches(place: coordinates.Place) -> Array:
+    """By what share each gap along a projected x differs from the distance on the globe."""
     scale = units.metres(str(place.x.attrs.get("units", ""))) or 0.0
     longitude, latitude = place.longitude[0], place.latitude[0]
     true = _GLOBE.inv(longitude[:, :-1], latitude[:, :-1], longitude[:, 1:], latitude[:, 1:])[2]
-    ratio = np.nanmedian(true / np.abs(np.diff(numbers(place.x))))
-    return bool(len(place.longitude) == 1 and abs(scale - ratio) <= MAX_STRETCH * ratio)
+    with np.errstate(all="ignore"):
+        return np.asarray(np.abs(scale * np.abs(np.diff(numbers(place.x))) / true - 1))
 
 
 def axes_of(x: Any, y: Any) -> tuple[Axis, Axis]:
@@ -70,11 +75,17 @@ def projection_of(variable: Any, place: coordinates.Place) -> Projection:
     return Projection(east, north, float(np.angle((points[..., -1] - points[..., 0]).mean())))
 
 
-def stretch_of(bounds: Bounds, axes: tuple[Axis, Axis], projection: Projection | None) -> float:
-    """By what share a length on a map of degrees may differ from the true one."""
+def stretch_of(
+    place: coordinates.Place, bounds: Bounds, axes: tuple[Axis, Axis], projection: Projection | None
+) -> float:
+    """By what share a length on the map may differ from the true one, or 0 if nothing tells."""
     if projection:
         return float(np.square(np.abs(bounds).max(axis=1) / (2 * EARTH_RADIUS)).sum())
-    return 0.0 if axes[0].seam is None else _stretch(*axes[1].to_dataset(np.array(bounds[1])))
+    if axes[0].seam is not None:
+        return _stretch(*axes[1].to_dataset(np.array(bounds[1])))
+    return (
+        0.0 if place.longitude is None or place.latitude is None else np.nanmax(_stretches(place))
+    )
 
 
 def north_of(latitude: Array, xs: Array, ys: Array, widths: Any = 1.0) -> Any:
