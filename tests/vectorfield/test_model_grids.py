@@ -233,3 +233,21 @@ def test_a_window_in_degrees_cuts_all_points_of_a_staggered_grid(model):
     assert max(field.land.shape) < 15
     np.testing.assert_allclose(field.from_coordinates((lon, lat)), 0, atol=CELL * 1.1)
     assert_drifts_as_on_the_globe(field, lambda *place: place, share=0.02)
+
+
+def test_a_broken_grid_mapping_matters_only_if_speeds_must_be_turned():
+    def read(attributes):
+        dataset = projected(attributes, north="mapping").assign(crs=((), 0, {"note": "polar"}))
+        return VectorField.from_xarray(dataset, dt=1)
+
+    np.testing.assert_allclose(read({"standard_name": "x_wind"}).u, current(*points(I, J))[0])
+    with pytest.raises(ValueError, match="Cannot tell north"):
+        read(EASTWARD)
+
+
+def test_a_mercator_grid_far_from_the_equator_gets_true_lengths():
+    mercator = {"grid_mapping_name": "mercator", "standard_parallel": 0.0, "earth_radius": RADIUS}
+    dataset = projected({"standard_name": "x_wind"}, north="mapping").assign(crs=((), 0, mercator))
+    at_60_north = RADIUS * np.log(np.tan(np.radians(75))) / 1000 + 4 * (J - 9.5)
+    field = VectorField.from_xarray(dataset.assign_coords(y=dataset.y.copy(data=at_60_north)), dt=1)
+    np.testing.assert_allclose(np.diff(field.bounds).ravel(), (60_000, 40_000), rtol=0.01)

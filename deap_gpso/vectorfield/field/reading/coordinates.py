@@ -216,6 +216,8 @@ def _from_grid_mapping(dataset: Any, variable: Any) -> tuple[Any, Any] | None:
     try:
         system = pyproj.CRS.from_cf(dataset[mapping].attrs)
     except (pyproj.exceptions.CRSError, KeyError) as error:
+        if not re.search("(east|north)ward", f"{variable.name} {variable.attrs}".lower()):
+            return None  # nothing has to be turned
         raise ValueError(f"Cannot tell north from the grid mapping {mapping}: {error}") from error
     if system.source_crs is None or not _has_units(place.x):
         return None

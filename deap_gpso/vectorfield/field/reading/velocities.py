@@ -78,7 +78,7 @@ def is_eastward(u: Any, staggered: bool) -> bool | None:
     if "eastward" in text:
         return True
     # Ocean models call the velocity along their own grid zonal, and WRF's is always along it.
-    if staggered or "stagger" in u.attrs or re.search(r"\bx_|grid.relative", text):
+    if staggered or "stagger" in u.attrs or re.search(r"\bx_|grid.relative|ozocrtx", text):
         return False
     return True if "zonal" in text else None
 
