@@ -19,7 +19,9 @@ nav:
   - Benchmarks: benchmarks.md
   - "Results: semantic GP": results/semantic-gp.md
   - "Results: the study of swarm rules": results/vector-field-study.md
+  - "Results: rules for measured fields": results/vector-fields.md
   - "Reference: trees as text": reference/tree-text.md
+  - "Reference: vector fields": reference/vector-fields.md
   - Architecture and contributing: architecture.md
   - API reference: api.md
 validation:
