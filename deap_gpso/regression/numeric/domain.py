@@ -11,6 +11,7 @@ from deap_gpso.regression.types import Floats, Indices
 
 _INSIDE, _OUTSIDE = 47, 8  # points of a line: among the rows, and beyond each end
 _TURNS_OF_A_WAVE = 3
+_MOST_IN_A_GAP, _MOST_IN_GAPS = 7, 400  # points
 _MOST_EXPONENT = math.log(sys.float_info.max)
 _PASS_OVERFLOW = op.ADD, op.SUB, op.MUL, op.DIV
 
@@ -64,10 +65,12 @@ def outward_lines(columns: Floats) -> tuple[Floats, Indices]:
     return np.ascontiguousarray(np.hstack([extremes - steps, extremes, extremes + steps])), rows
 
 
-def midpoints(columns: Floats) -> Floats:
-    """Return the points halfway between neighbouring rows, for a table with one varying column."""
-    ordered = np.sort(columns, axis=1)
-    return ordered[:, 1:] / 2 + ordered[:, :-1] / 2
+def between_rows(columns: Floats) -> Floats:
+    """Return points in every gap between the rows of a table with one varying column."""
+    ordered = np.sort(columns, axis=1)[:, :, np.newaxis]
+    count = min(_MOST_IN_A_GAP, _MOST_IN_GAPS // columns.shape[1] | 1)
+    shares = np.arange(1, count + 1) / (count + 1)
+    return (ordered[:, 1:] * shares + ordered[:, :-1] * (1 - shares)).reshape(len(columns), -1)
 
 
 def lines_across(columns: Floats) -> Floats:

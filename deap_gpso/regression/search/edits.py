@@ -42,7 +42,7 @@ class _Chance:
     PRODUCT_IN_BRACKET, ONE_PLUS, ONE_MINUS = 0.65, 0.45, 0.4  # in a new bracket
     ABSORB_TERM, ABSORB_IN_EXP = 0.8, 0.2
     WRAP_IN_FUNCTION, SHIFT_BY_COLUMN = 0.7, 0.6
-    PLUS_RECIPROCAL, KEEP_POWER = 0.2, 0.7  # in shifting a function
+    SAME_LIMITS, PLUS_RECIPROCAL, KEEP_POWER = 0.25, 0.2, 0.7  # in shifting a function
     OTHER_FUNCTION, OTHER_WAVE = 0.5, 0.3  # in swapping one
     COLUMNS_IN_SECOND_ARGUMENT, UNSHIFTED_LOG, ROUND_SCALE, CENTRED = 0.6, 0.6, 0.65, 0.3
     PART_IS_ONE_TERM, TERM_IN_PART, CONSTANT_IN_PART = 0.45, 0.9, 0.5
@@ -224,12 +224,19 @@ class Editor:
         else:
             return self._multiply_by_factor(terms)
         base, exponent = old = rng.choice(calls)
+        rest = tuple([factor for factor in factors if factor is not old])
+        if base[0] == "exp" and rng.random() < _Chance.SAME_LIMITS:
+            # Like exp(-z), z/(exp(z) - 1) is 1 near 0 and falls exponentially.
+            rate = scaled(base[1][0], -1)
+            inner = ((), -1.0), (call("exp", rate), 1.0)
+            return put(
+                ((rest + call(GROUP, rate) + call(GROUP, inner, exponent=-1.0), coefficient),)
+            )
         sign = rng.choice((1.0, -1.0)) if base[0] == "exp" else 1.0
         is_pair = base[0] == "exp" and rng.random() < _Chance.PLUS_RECIPROCAL
         other = ((base, -sign),) if is_pair else ()
         inner = (((base, sign),), 1.0), (other, rng.choice((-1.0, -1.0, 1.0, 1.0, 2.0, -0.5)))
         power = exponent * sign if rng.random() < _Chance.KEEP_POWER else rng.choice(self._powers)
-        rest = tuple([factor for factor in factors if factor is not old])
         return put(self._like((factors, coefficient), rest + call(GROUP, inner, exponent=power)))
 
     def _swap_function(self, terms: Sum) -> Sum:

@@ -273,7 +273,8 @@ class Beam:
 
     def grow(self, start: Candidate | None) -> Iterator[list[Candidate]]:
         """Yield what each extension finds, until a level gains nothing. None is a constant."""
-        widths, parents = self._proposer.effort.widths, [start]
+        widths = self._proposer.effort.widths
+        parents: Sequence[Candidate | None] = [start]
         pool: list[Candidate] = []
         for level in count():
             before = pool[0].score if pool else math.inf

@@ -9,11 +9,11 @@ import numpy as np
 
 from deap_gpso.regression.expression.round_numbers import COEFFICIENT_PRICES, EXPONENT_PRICES
 from deap_gpso.regression.numeric.domain import (
+    between_rows,
     count_surprises,
     is_defined,
     keeps_clear_of_zero,
     lines_across,
-    midpoints,
     outward_lines,
     plausible_rows,
 )
@@ -27,7 +27,6 @@ from deap_gpso.regression.types import Floats, Indices
 BLOCK_ROWS, _MOST_BLOCKS = 128, 8
 SCREENED_IN_AN_EVALUATION = 12  # a factor is a few products a row; a formula is dozens of nodes
 NOISY = 0.02  # the error above which a table is unlikely to follow a law
-LAWLIKE = 1e-3  # the error below which a formula is believed even where it is steep
 _ROUNDING = 5e-14  # residuals below this share of the target are float64's own
 _PROBES = 96
 _ROWS_BEYOND = 16  # of as many new rows as there are old ones, this many are like the probes
@@ -92,9 +91,7 @@ class Scorer:
         is_cautious: bool = False,
     ) -> None:
         self.language, self.rows, self._box = language, len(target), box
-        factors = factors / factors.max()
-        centred = target - np.average(target, weights=factors**2)
-        factors = factors / (np.linalg.norm(factors * centred) or 1)
+        factors = _normalised(factors, target)
         self.floor = _ROUNDING**2 * float(np.sum((factors * target) ** 2))
         logs = np.log(columns[[int(name[1:]) for name in language.positive]])
         means = logs.mean(axis=1)
@@ -107,7 +104,7 @@ class Scorer:
         is_small = self.rows <= _FEW_ROWS and len(language.varying) <= _FEW_COLUMNS
         self._across = lines_across(columns) if is_small else None
         is_short_curve = is_small and len(language.varying) == 1
-        self._between = midpoints(columns) if is_short_curve else None
+        self._between = between_rows(columns) if is_short_curve else None
         self._set_table(np.vstack([columns, logs - means[:, np.newaxis], target, factors]))
 
     def retargeted(self, target: Floats, slopes: Floats) -> "Scorer":
@@ -115,6 +112,15 @@ class Scorer:
         twin = copy.copy(self)
         twin._set_table(np.vstack([self.table[:-2], target, self.table[-1] * slopes]))
         return twin
+
+    def reweighted(self, factors: Floats) -> "Scorer":
+        """Return a scorer with other factors for the residuals."""
+        target = self.table[-2]
+        return self.retargeted(target, _normalised(factors, target) / self.table[-1])
+
+    def surprise(self, candidate: Candidate) -> float:
+        """Return a candidate's score as a likelihood, which compares across weights."""
+        return candidate.score - 2 * float(np.log(self.table[-1]).sum())
 
     def _set_table(self, table: Floats) -> None:
         self.table = np.ascontiguousarray(table)
@@ -178,7 +184,7 @@ class Scorer:
         cost = self.language.cost(terms)
         if not expected < math.inf or len(encoding.free) >= self.rows:
             return None
-        if self._between is not None and error > LAWLIKE and self._has_spike(encoding.program):
+        if self._between is not None and self._has_spike(encoding.program):
             return None
         doubt = 1 + _ROWS_BEYOND * max(leverage - _TAME_LEVERAGE, 0) / self.rows
         expected *= min(_MOST_DOUBT, doubt)  # the most for NaN too, where a probe overflows
@@ -223,6 +229,14 @@ class Scorer:
                 if name == "pow":
                     risk = max(risk, _pole_risk(self.values(arguments[0]), False, True))
         return risk
+
+
+def _normalised(factors: Floats, target: Floats) -> Floats:
+    """Scale factors so that the error of the best constant is 1."""
+    factors = factors / factors.max()
+    centred = target - np.average(target, weights=factors**2)
+    normalised: Floats = factors / (np.linalg.norm(factors * centred) or 1)
+    return normalised
 
 
 def _pole_risk(values: Floats, has_pole: bool, needs_positive: bool) -> float:

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import count, islice
+from itertools import chain, count, islice
 from random import Random
+
+import numpy as np
 
 from deap_gpso.counting import Allowance, RunOver
 from deap_gpso.regression.search.climbing import Library, Setting
@@ -31,7 +33,8 @@ _WRAPPED = 3  # candidates of each move under a link
 _RETUNING_PRICE = 40  # evaluations that a formula may take under new weights
 # The shares of the budget that the beams may take.
 _BEAMS_FOR_A_CURVE, _BEAMS_FOR_A_TABLE = 0.6, 0.15
-_FROM_A_CONSTANT = 9  # extensions for a curve
+_FROM_A_CONSTANT, _UNDER_OTHER_NOISE = 9, 2  # extensions for a curve
+_SPAN_OF_RELATIVE_NOISE = 5  # the least ratio of the targets at which it differs from even noise
 # After each round from the front: the fresh rounds, and their shares of the size and the functions.
 _FRESH_SHARES, _FRESH_SHARES_NOISY = (0.35, 0.45, 0.55, 0.7), (0.35, 0.45, 0.55, 1.0)
 _FRESH_ROUNDS, _FRESH_ROUNDS_NOISY = 3, 2
@@ -105,7 +108,8 @@ class Search:
             self._library = Library.drawn(self.scorer, self._rng, self._columns(), draws)
             if self._is_curve:
                 yield from self._build_up()
-                self._reweigh()
+                has_room = self._allowance.limit >= _LEAST_TO_START_AGAIN
+                self._reweigh(self._rival_under_other_noise() if has_room else None)
                 yield from self._build_up()
             yield from self._run(self._onward_round(), _TRIAL_MOVES)
             plan, confirmations = self._plan(), 0
@@ -160,6 +164,28 @@ class Search:
             for found in islice(Beam(self._proposer, linked, self._allowance).grow(None), 1):
                 yield self._wrapped(link, found)
         yield from beam.grow(self.best)
+
+    def _rival_under_other_noise(self) -> Candidate | None:
+        """Return a formula for a curve that is likelier than the best, under the other noise.
+
+        Even weights hide a shape among the small values, and relative ones among the large. So the
+        formula that one kind of weights has found tends to confirm them.
+        """
+        target, factors = self.scorer.table[-2:]
+        sizes = np.abs(target)
+        if (
+            self._is_exact
+            or not sizes.min()
+            or np.ptp(np.sign(target))
+            or sizes.max() < _SPAN_OF_RELATIVE_NOISE * sizes.min()
+        ):
+            return None
+        is_even = np.ptp(np.log(factors)) < np.ptp(np.log(factors * sizes))
+        other = self.scorer.reweighted(1 / sizes if is_even else np.ones(len(sizes)))
+        beam = Beam(self._proposer, other, self._allowance)
+        steps = chain(beam.series(), islice(beam.grow(None), _UNDER_OTHER_NOISE))
+        rival = min(chain.from_iterable(steps), key=by_score, default=None)
+        return rival if rival and other.surprise(rival) < self.scorer.surprise(self.best) else None
 
     def _plan(self) -> Iterator[tuple[Round, float]]:
         """Yield the rounds to run, with their most moves: a trial of each link, and then a mix."""
@@ -223,11 +249,12 @@ class Search:
             if held is None or candidate.score < held.score:
                 self._records[len(candidate.nodes)] = candidate
 
-    def _reweigh(self) -> None:
-        """Let the best formula choose the rows' weights, and if they change, tune the front."""
+    def _reweigh(self, rival: Candidate | None = None) -> None:
+        """Let the best formula or a rival choose the weights. If they change, tune the front."""
         self._allowance.spend(1)
         is_late = self.evaluations > _EARLY_SHARE * self._allowance.limit
-        scorer, front = self._weigh(self.best, is_late), self.front()
+        front, judge = self.front() + ([rival] if rival else []), rival or self.best
+        scorer = self._weigh(judge, is_late)
         if scorer is not self.scorer and self._allowance.left > _RETUNING_PRICE * len(front):
             before, complete = (self.scorer, self._records), False
             try:

@@ -11,7 +11,7 @@ from deap_gpso.counting import Allowance, RunOver
 from deap_gpso.regression.numeric.least_squares import EVALUATIONS_PER_STEP, solve_linear, tune
 from deap_gpso.regression.numeric.snapping import snap
 from deap_gpso.regression.search.encoding import Encoding, Relaxation
-from deap_gpso.regression.search.scoring import BLOCK_ROWS, LAWLIKE, Candidate, Scorer
+from deap_gpso.regression.search.scoring import BLOCK_ROWS, Candidate, Scorer
 from deap_gpso.regression.search.terms import ONE, Sum, sums_in
 from deap_gpso.regression.types import Floats
 
@@ -20,7 +20,7 @@ _BLOCK_PASSES, _PASSES, _PASSES_WITHOUT_GOAL, _SNAP_PASSES = 30, 10, 40, 24
 _BLOCK_TOLERANCE, _ROUGH_TOLERANCE, _TOLERANCE = 1e-2, 3e-3, 1e-3
 _BLUR_WITHOUT_POW = 0.12  # an exponent that stays off the round ones cannot be written then
 _SHRINKS, _GREED = 3, 2.5  # a formula that is too large is rounded again, with its costs multiplied
-_LARGEST_EXPONENT, _LAWS_EXPONENT = 6, 16
+_LARGEST_EXPONENT, _LAWS_EXPONENT, _LAWS_ERROR = 6, 16, 1e-3
 
 
 def failures_ignored() -> AbstractContextManager[None]:
@@ -109,7 +109,7 @@ class Tuner:
 
     def _is_too_steep(self, terms: Sum) -> bool:
         """A high power is a spike at a column's edge, unless the fit is as close as a law's."""
-        of_columns = _LAWS_EXPONENT if self.error < LAWLIKE else _LARGEST_EXPONENT
+        of_columns = _LAWS_EXPONENT if self.error < _LAWS_ERROR else _LARGEST_EXPONENT
         return any(
             abs(exponent) > (_LARGEST_EXPONENT if arguments else of_columns)
             for inner, _ in sums_in(terms)
