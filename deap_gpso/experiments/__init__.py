@@ -9,9 +9,8 @@ from deap_gpso.experiments.rivals import NSGA2, ElitistGP, LexicaseGP
 from deap_gpso.experiments.semantic_methods import SemanticGP
 
 if TYPE_CHECKING:
-    from deap_gpso.experiments.statistics import compare, curves, summarize
+    from deap_gpso.experiments.statistics import compare, curves, summarize, table
     from deap_gpso.experiments.study import load_results, run_study
-    from deap_gpso.experiments.tables import table
 
 __all__ = [
     "GPSO",
@@ -37,7 +36,5 @@ def __getattr__(name: str) -> Any:
     # Studies need the extra 'all'; `deap-gpso run`, which uses the methods, must not.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = {"load_results": "study", "run_study": "study", "table": "tables"}.get(
-        name, "statistics"
-    )
+    module = "study" if name in ("load_results", "run_study") else "statistics"
     return getattr(import_module(f"{__name__}.{module}"), name)

@@ -158,10 +158,9 @@ class Meter:
             self.front.append(kept)
         if rank > self._record:
             self._record, self.best = rank, kept
-            if self._target is not None and criterion.reaches(
-                criterion.fitness(values), self._target
-            ):
-                self._stop_unless_lucky(kept, criterion.fitness(values))
+            fitness = criterion.fitness(values)
+            if self._target is not None and criterion.reaches(fitness, self._target):
+                self._stop_unless_lucky(kept, fitness)
 
     def _make_room_on_front(self, point: tuple[float, ...]) -> bool:
         columns, values = self._front_columns, np.array(point)[:, np.newaxis]

@@ -4,7 +4,6 @@ A method is any callable `method(problem, evaluate)` that searches until `evalua
 Its answer is the best tree that `evaluate` saw, unless it returns a tree or a list of individuals.
 """
 
-import random
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
@@ -32,8 +31,8 @@ from deap_gpso.operators.substitution import (
     undecorated,
 )
 from deap_gpso.problems.base import PAPER_POPULATION, PaperProblem, Problem
-from deap_gpso.randomness import random_state_kept
-from deap_gpso.swarm.lists import ListOperator, check_one_set
+from deap_gpso.randomness import python_generator, random_state_kept
+from deap_gpso.swarm.lists import ListOperator, check_one_set, list_mutation, takes_each_set
 from deap_gpso.swarm.settings import task_of
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual, depths, trees_of
@@ -97,8 +96,8 @@ class GPSO:
     def prepare(self, problem: Problem, evaluate: Meter) -> tuple[Any, int, dict[str, Any]]:
         """Return the toolbox, the size of the population and the keywords for `eaGPSO`."""
         toolbox = _toolbox(problem, evaluate, self.paper)
-        options: dict[str, Any] = {"verbose": False, "progress": False}
-        if self.follows_errors(evaluate):
+        options: dict[str, Any] = {"verbose": False, "progress": False, "pset": problem.pset}
+        if by_errors := self.follows_errors(evaluate):
             toolbox = evaluate.problem.with_cases(toolbox)
             toolbox.evaluate, options["guidance"] = evaluate.errors, problem.case_guidance()
         elif self.cases or (len(evaluate.criterion.weights) > 1 and "key" not in self.options):
@@ -115,12 +114,10 @@ class GPSO:
             size = max(size, check_count("batch_size", options.get("batch_size") or 1, 1))
         if (validate := options.get("validate", evaluate.validate)) is not None:
             # A validate points as the fitness does, but less is better in the errors.
-            turns = self.follows_errors(evaluate) and problem.maximize and not task_of(validate)
+            turns = by_errors and problem.maximize and not task_of(validate)
             options["validate"] = (lambda tree: np.negative(validate(tree))) if turns else validate
-        if self.follows_errors(evaluate) and options.get("target") is not None:
-            options["callback"] = partial(
-                _on_target, evaluate, options.pop("target"), options.get("callback")
-            )
+        if by_errors and (target := options.pop("target", None)) is not None:
+            options["callback"] = partial(_on_target, evaluate, target, options.get("callback"))
         return toolbox, size, options
 
 
@@ -165,11 +162,9 @@ class Crowding:
         toolbox = _toolbox(problem, evaluate, self.paper)
         mate = named(UNWEIGHTED_CROSSOVERS, self.crossover)
         replace_crossover(toolbox, swap_subtrees if mate is gp.cxOnePoint else mate)
-        _fit_to_lists(toolbox)
-        population = toolbox.population(n=self.population)
-        eaDeterministicCrowding(
-            population, toolbox, self.cxpb, self.mutpb, evaluate.budget, verbose=False
-        )
+        _fit_to_lists(toolbox, problem.pset)
+        population, rates = toolbox.population(n=self.population), (self.cxpb, self.mutpb)
+        eaDeterministicCrowding(population, toolbox, *rates, evaluate.budget, verbose=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -223,33 +218,26 @@ def gp_toolbox(problem: Problem, evaluate: Meter, paper: bool = False) -> base.T
     mate = undecorated(toolbox.mate)
     if mate is gp.cxOnePoint or "weight" in signature(mate).parameters:
         replace_crossover(toolbox, swap_subtrees)
-    _fit_to_lists(toolbox)
+    _fit_to_lists(toolbox, problem.pset)
     return toolbox
 
 
-def _fit_to_lists(toolbox: base.Toolbox) -> None:
+def _fit_to_lists(toolbox: base.Toolbox, pset: Any) -> None:
     """Let operators of single trees serve lists of trees, as a swarm does."""
     with random_state_kept():
-        sample = toolbox.individual()
-        if is_tree(sample):
+        if is_tree(toolbox.individual()):
             return
-        check_one_set(toolbox.mutate, toolbox.population(n=20))
-    mate, mutate = toolbox.mate, toolbox.mutate
+        if not takes_each_set(toolbox.mutate, pset):
+            check_one_set(toolbox.mutate, toolbox.population(n=20))
+    mate = toolbox.mate
 
-    def mate_each_tree(pair: tuple[Individual, Individual]) -> tuple[Individual, Individual]:
+    def mate_each_tree(*pair: Individual) -> tuple[Individual, ...]:
         for index, trees in enumerate(zip(*pair, strict=True)):
             pair[0][index], pair[1][index] = mate(*trees)
         return pair
 
-    def mutate_one_tree(individual: Individual) -> tuple[Individual]:
-        index = random.randrange(len(individual))
-        (individual[index],) = mutate(individual[index])
-        return (individual,)
-
-    mating = ListOperator("mate", lambda pair: mate(*pair), mate_each_tree)
-    mutation = ListOperator("mutate", mutate, mutate_one_tree)
-    toolbox.mate = lambda *pair: mating(mate, pair)
-    toolbox.mutate = lambda individual: mutation(mutate, individual)
+    toolbox.register("mate", ListOperator("mate", mate, mate_each_tree).__call__, mate)
+    toolbox.register("mutate", list_mutation(toolbox.mutate, pset, python_generator()))
 
 
 def _toolbox(problem: Problem, evaluate: Meter, paper: bool) -> base.Toolbox:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
+from heapq import nlargest
 from itertools import cycle, islice
 from types import SimpleNamespace
 from typing import Any
@@ -82,16 +83,15 @@ class ElitistGP:
             if noisy or is_new_task:
                 room -= len(distinct)
             if room <= 0 and (noisy or changed):
-                return self._race(_most_trusted(distinct)[:_FINALISTS], evaluate)
+                return self._race(nlargest(_FINALISTS, distinct, key=_trust), evaluate)
             if noisy or is_new_task:
                 for survivor in distinct:
                     survivor.score()
-                evaluate.recommend(_most_trusted(distinct)[0].individual)
+                evaluate.recommend(max(distinct, key=_trust).individual)
             elif self.rescore is None:
                 noisy = survivors[0].score()
-            children = breed(
-                [one.individual for one in survivors], min(self.size, max(room - 1, 1))
-            )
+            parents = [one.individual for one in survivors]
+            children = breed(parents, min(self.size, max(room - 1, 1)))
             # Children come first, and so win ties as they do in the swarm.
             pool = [_Candidate(child, evaluate) for child in children] + survivors
             survivors = tools.selBest(pool, 1)
@@ -107,9 +107,8 @@ class ElitistGP:
         for finalist in finalists:
             finalist.sample = Sample()  # they chose the finalists, and so flatter them
         for rounds_left in range((len(finalists) - 1).bit_length() or 1, 0, -1):
-            for finalist in islice(
-                cycle(finalists), (evaluate.budget - evaluate.spent) // rounds_left
-            ):
+            scores = (evaluate.budget - evaluate.spent) // rounds_left
+            for finalist in islice(cycle(finalists), scores):
                 finalist.score()
             finalists.sort(key=lambda one: (bool(one.sample), one.fitness), reverse=True)
             del finalists[math.ceil(len(finalists) / 2) :]
@@ -215,12 +214,7 @@ class _Variation:
     """Makes children with the toolbox's operators, within the limits."""
 
     def __init__(
-        self,
-        toolbox: base.Toolbox,
-        start: list[Individual],
-        meter: Meter,
-        cxpb: float,
-        unique: bool,
+        self, toolbox: base.Toolbox, start: list[Any], meter: Meter, cxpb: float, unique: bool
     ) -> None:
         genomes = [genome_of(individual) for individual in start]
         heights = [tree.height for genome in genomes for tree in genome]
@@ -230,8 +224,8 @@ class _Variation:
         self._meter, self._mutate, self._limits = meter, toolbox.mutate, self._bounds
         self._cxpb, self._unique = cxpb, unique
         self._toolbox = copy(toolbox)
-        self._toolbox.mate = self._limited(toolbox.mate)
-        self._toolbox.mutate = self._limited(toolbox.mutate)
+        self._toolbox.register("mate", self._vary, toolbox.mate)
+        self._toolbox.register("mutate", self._vary, toolbox.mutate)
 
     def __call__(self, parents: list[Individual], count: int) -> list[Individual]:
         least, height, size = self._bounds
@@ -242,18 +236,15 @@ class _Variation:
         cxpb = self._cxpb if len(parents) > 1 else 0
         return list(algorithms.varOr(parents, self._toolbox, count, cxpb, 1 - cxpb))
 
-    def _limited(self, operator: Callable[..., Any]) -> Callable[..., Any]:
-        def vary(*parents: Individual) -> list[Individual]:
-            children, genome = self._within_limits(operator, *parents)
-            if self._unique:
-                tries = _MUTATIONS
-                while (key := fingerprint(genome)) in self._seen and tries:
-                    children[:1], genome = self._within_limits(self._mutate, children[0])
-                    tries -= 1
-                self._seen.add(key)
-            return children
-
-        return vary
+    def _vary(self, operator: Callable[..., Any], *parents: Individual) -> list[Individual]:
+        children, genome = self._within_limits(operator, *parents)
+        if self._unique:
+            tries = _MUTATIONS
+            while (key := fingerprint(genome)) in self._seen and tries:
+                children[:1], genome = self._within_limits(self._mutate, children[0])
+                tries -= 1
+            self._seen.add(key)
+        return children
 
     def _within_limits(
         self, operator: Callable[..., Any], *parents: Individual
@@ -290,10 +281,8 @@ class _Candidate:
         return not same_values(values, sample.scores[0])
 
 
-def _most_trusted(candidates: list[_Candidate]) -> list[_Candidate]:
-    return sorted(
-        candidates, key=lambda one: (len(one.sample) >= _TRUSTED, one.fitness), reverse=True
-    )
+def _trust(candidate: _Candidate) -> tuple[bool, Any]:
+    return len(candidate.sample) >= _TRUSTED, candidate.fitness
 
 
 def _finite(errors: Any) -> Any:

@@ -1,7 +1,8 @@
-"""Summaries, rank tests and curves of a study's results."""
+"""Summaries, rank tests, curves and tables of a study's results."""
 
+import re
 from itertools import combinations
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,6 +18,12 @@ _DIRECTIONS = dict.fromkeys(("solved", "train_r2", "test_r2"), "max") | dict.fro
     ("size", "evaluations", "seconds", "test_error", "standard_fitness", "standard_test_error"),
     "min",
 )
+_COLUMNS = (
+    *("problem", "method", "median", "quartiles", "worst", "outliers", "A12", "p", "solved"),
+    *("evaluations", "runs", "NaN", "failed"),
+)
+_OUTLYING = 10  # median deviations
+_LATEX_SYMBOLS = {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 
 
 def summarize(results: pd.DataFrame, *, column: str = "fitness") -> pd.DataFrame:
@@ -35,7 +42,7 @@ def summarize(results: pd.DataFrame, *, column: str = "fitness") -> pd.DataFrame
     _check_column(results, column)
     rows = []
     for (problem, method), runs in results.groupby(_CELL, sort=False):
-        done = finished(runs)
+        done = _finished(runs)
         row = {"problem": problem, "method": method, "runs": len(done)}
         row |= {"failed": len(runs) - len(done), "missing": 0}
         if len(done):
@@ -79,8 +86,8 @@ def compare(
             f"Expected one of the methods {list(results['method'].unique())}, got {reference!r}."
         )
     rows = []
-    for problem, runs in finished(results).groupby("problem", sort=False):
-        scores = merits(runs, column, maximize)[1]
+    for problem, runs in _finished(results).groupby("problem", sort=False):
+        scores = _merits(runs, column, maximize)[1]
         for first, second in combinations(scores, 2):
             if reference in (None, first, second):
                 test = stats.mannwhitneyu(scores[first], scores[second])
@@ -106,7 +113,7 @@ def curves(results: pd.DataFrame, *, column: str = "fitness", points: int = 100)
         The columns `problem`, `method`, `seed`, `evaluations` and `column`.
     """
     frames = []
-    for run in finished(results).to_dict("records"):
+    for run in _finished(results).to_dict("records"):
         recorded = run["measure_curves"] if isinstance(run.get("measure_curves"), dict) else {}
         recorded = recorded | {"fitness": run["curve"]}
         if column not in recorded:
@@ -123,12 +130,74 @@ def curves(results: pd.DataFrame, *, column: str = "fitness", points: int = 100)
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=columns)
 
 
-def finished(results: pd.DataFrame) -> pd.DataFrame:
+def table(
+    results: pd.DataFrame,
+    *,
+    column: str = "fitness",
+    maximize: bool | None = None,
+    reference: str | None = None,
+    alpha: float = 0.05,
+    format: Literal["markdown", "latex"] | None = "markdown",
+) -> Any:
+    """Return a table with a row for each problem and method.
+
+    It gives the median, the quartiles and the worst run. `outliers` counts the runs that are worse
+    than the median by over ten times their median deviation. `A12` is the chance that a run of the
+    method beats a run of the reference (Vargha and Delaney). `p` is the adjusted one of `compare`,
+    marked `+` where the method is significantly better and `-` where it is worse. A figure that is
+    NaN counts as the worst. Columns that would be empty are left out.
+
+    Args:
+        results: From `run_study` or `load_results`.
+        column: The figure to describe.
+        maximize: Whether larger is better, for a measure whose problem does not say.
+        reference: The method that the others are tested against; by default the first.
+        alpha: The level at which a difference counts.
+        format: "markdown" or "latex" for text, or None for a DataFrame of the cells.
+    """
+    if format not in ("markdown", "latex", None):
+        raise ValueError(f"Expected format to be 'markdown', 'latex' or None, got {format!r}.")
+    reference = results["method"].iloc[0] if reference is None else reference
+    tests = compare(results, column=column, maximize=maximize, reference=reference, alpha=alpha)
+    against = {}
+    for test in tests.itertuples():
+        method = test.second if test.first == reference else test.first
+        mark = "" if test.better == "" else " +" if test.better == method else " -"
+        effect = test.effect if method == test.first else 1 - test.effect
+        against[test.problem, method] = {
+            "A12": f"{effect:.2f}",
+            "p": f"{test.p_adjusted:.2g}{mark}",
+        }
+    spreads = {}
+    for problem, runs in _finished(results).groupby("problem", sort=False):
+        sign, scores = _merits(runs, column, maximize)
+        for method, values in scores.items():
+            spreads[problem, method] = _spread(values.to_numpy(), sign)
+
+    rows = []
+    results = pd.concat(runs for _, runs in results.groupby("problem", sort=False))
+    for row in summarize(results, column=column).itertuples():
+        cell = row.problem, row.method
+        cells = {"problem": str(row.problem), "method": str(row.method)}
+        cells |= spreads.get(cell, {}) | against.get(cell, {}) | {"runs": str(row.runs)}
+        if row.runs:
+            cells["evaluations"] = f"{row.evaluations:,.0f}"
+        if not np.isnan(row.success):
+            cells["solved"] = f"{row.success * row.runs:.0f}"
+        rows.append(cells | {"NaN": str(row.missing or ""), "failed": str(row.failed or "")})
+    frame = pd.DataFrame(rows, columns=_COLUMNS, dtype=object).fillna("")
+    frame = frame.loc[:, (frame != "").any()]
+    is_front = column == "fitness" and "front" in results and results["front"].notna().all()
+    frame = frame.rename(columns={"median": f"median {'hypervolume' if is_front else column}"})
+    return frame if format is None else (_markdown if format == "markdown" else _latex)(frame)
+
+
+def _finished(results: pd.DataFrame) -> pd.DataFrame:
     """Return the runs that did not fail."""
     return results[results["error"].isna()]
 
 
-def merits(runs: pd.DataFrame, column: str, maximize: bool | None) -> tuple[int, dict[str, Any]]:
+def _merits(runs: pd.DataFrame, column: str, maximize: bool | None) -> tuple[int, dict[str, Any]]:
     """Return the sign that makes larger better on one problem, and each method's signed figures."""
     if maximize is None:
         maximize = _is_maximized(runs, column)
@@ -152,7 +221,7 @@ def _is_maximized(runs: pd.DataFrame, column: str) -> bool:
 
 
 def _check_column(results: pd.DataFrame, column: str) -> None:
-    if column not in results and len(finished(results)):
+    if column not in results and len(_finished(results)):
         numbers = list(results.select_dtypes("number"))
         raise ValueError(f"Expected one of the columns {numbers}, got {column!r}.")
 
@@ -163,3 +232,39 @@ def _success(solved: Any) -> dict[str, float]:
     test = stats.binomtest(int(solved.sum()), len(solved))
     low, high = test.proportion_ci(method="wilson")
     return {"success": test.statistic, "success_low": low, "success_high": high}
+
+
+def _spread(merit: Any, sign: int) -> dict[str, str]:
+    """Describe figures that were multiplied by `sign`, so that larger is better."""
+    values, shares = sign * merit, [0.25, 0.5, 0.75]
+    with np.errstate(invalid="ignore"):
+        below, above, between = (
+            np.quantile(values, shares, method=method) for method in ("lower", "higher", "linear")
+        )
+        # Interpolating next to an infinity gives NaN.
+        found = np.where(np.isfinite(between), between, np.where(np.isfinite(above), below, above))
+        shortfalls = sign * found[1] - merit
+        deviation = np.median(abs(shortfalls))
+    outliers = np.count_nonzero(shortfalls > _OUTLYING * deviation) if deviation > 0 else 0
+    low, median, high, worst = (f"{value + 0.0:.4g}" for value in (*found, sign * merit.min()))
+    cells = {"median": median, "quartiles": f"{low} to {high}", "worst": worst}
+    return cells | {"outliers": str(outliers or "")}
+
+
+def _markdown(frame: pd.DataFrame) -> str:
+    def escaped(text: str) -> str:
+        special = r"[\\`*\[\]<>|$~&]|(?<![^\W_])_|_(?![^\W_])"
+        return re.sub(special, r"\\\g<0>", " ".join(text.splitlines()))
+
+    frame = frame.map(escaped).rename(columns=escaped)
+    return str(frame.to_markdown(index=False, disable_numparse=True))
+
+
+def _latex(frame: pd.DataFrame) -> str:
+    def escaped(text: str) -> str:  # after pandas has escaped what LaTeX reserves
+        text = " ".join(text.splitlines()).translate(str.maketrans(_LATEX_SYMBOLS))
+        return f"{{{text}}}" if text.startswith(("[", "*")) else text  # not an option of \\
+
+    style = frame.style.hide().format(escaped, escape="latex")
+    style = style.format_index(escaped, axis=1, escape="latex")
+    return str(style.to_latex(hrules=True, column_format="ll" + "r" * (frame.shape[1] - 2)))

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from deap import gp
+from deap import creator, gp, tools
 from distributed import LocalCluster
 
 from deap_gpso import experiments, parse_tree
@@ -256,6 +256,18 @@ def test_a_script_s_operators_of_single_trees_serve_lists():
     methods = METHODS | {"a": experiments.ElitistGP(population=30, size=9), "b": Crowding()}
     results = run_study({"grow": toolbox}, methods, evaluations=600, seeds=1)
     assert results["size"].between(41, 80).all()
+
+
+def test_deap_s_mutation_gets_the_set_of_each_tree_in_every_method():
+    other = gp.PrimitiveSet("other", 1)
+    other.addPrimitive(abs, 1)
+    toolbox = script_toolbox(lambda trees: (-min(len(trees[1]), 30),))
+    starts = [toolbox.expr, lambda: tree("abs(ARG0)", other)]
+    toolbox.register("individual", tools.initCycle, creator.Forest, starts)
+    toolbox.register("population", tools.initRepeat, list, toolbox.individual)
+    problem = ToolboxProblem(toolbox, pset=[MIXED, other])
+    for text in run_study({"p": problem}, METHODS, evaluations=200, seeds=1)["best"]:
+        assert len(tree(text.split("; ")[1], other)) > 2
 
 
 def test_curves_of_a_test_measure_end_at_the_answers():

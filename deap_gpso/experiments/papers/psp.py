@@ -73,13 +73,6 @@ _TITLES = {
 _SHORT = "{:.3g}".format
 
 
-def best_setting(problem: str, family: str, crossover: str) -> Setting:
-    """Return the setting at which the paper reports a method."""
-    kind = PROBLEMS[problem]
-    table = kind.paper_weights if family == "GPSO" else kind.paper_rates
-    return Setting(family, crossover, *table[crossover][:2])
-
-
 class KozaAnt(SantaFeAnt):
     """The ant with `progn3`, its primitive set padded or not."""
 
@@ -98,12 +91,8 @@ class PspStudy:
         self, out: Path, *, runs: int | None = None, evaluations: int | None = None, **engine: Any
     ) -> None:
         self._runs = runs
-        self._study: Callable[..., pd.DataFrame] = partial(
-            run_study,
-            evaluations=evaluations or PAPER_EVALUATIONS,
-            out=out / "runs.jsonl",
-            **engine,
-        )
+        engine |= {"evaluations": evaluations or PAPER_EVALUATIONS, "out": out / "runs.jsonl"}
+        self._study: Callable[..., pd.DataFrame] = partial(run_study, **engine)
 
     def headline(self) -> pd.DataFrame:
         """Return the runs behind the sixteen results, under the names of `PUBLISHED`."""
@@ -112,16 +101,16 @@ class PspStudy:
             "Mutation search": MutationSearch(paper=True),
         }
         parts = []
-        for problem in PROBLEMS:
+        for problem, kind in PROBLEMS.items():
             settings = [
-                best_setting(problem, family, crossover)
-                for family in ("Crowding", "GPSO")
+                Setting(family, crossover, *best[crossover][:2])
+                for family, best in (("Crowding", kind.paper_rates), ("GPSO", kind.paper_weights))
                 for crossover in WEIGHTED_CROSSOVERS
             ]
             results = self._run(problem, settings)
             results["method"] = results["family"] + ", " + results["crossover"]
             seeds = self._runs or RANDOM_RUNS
-            parts += [self._study({problem: PROBLEMS[problem]}, searches, seeds=seeds), results]
+            parts += [self._study({problem: kind}, searches, seeds=seeds), results]
         return pd.concat(parts, ignore_index=True)
 
     def exchanged(self) -> pd.DataFrame:
@@ -161,9 +150,8 @@ class PspStudy:
 
     def _run(self, problem: str, settings: list[Setting], runs: int | None = None) -> pd.DataFrame:
         methods = {setting.label: setting.method() for setting in settings}
-        results = self._study(
-            {problem: PROBLEMS[problem]}, methods, seeds=runs or self._runs or RUNS
-        )
+        seeds = runs or self._runs or RUNS
+        results = self._study({problem: PROBLEMS[problem]}, methods, seeds=seeds)
         return results.join(pd.DataFrame(settings, index=list(methods)), on="method")
 
 
