@@ -40,6 +40,7 @@ __all__ = ["Fit", "Settings", "fit_formulas"]
 
 _POLISHING_SHARE, _MOST_FOR_POLISHING = 0.15, 5000  # of the evaluations
 _SAME_ERROR = 1e-9  # the share by which two forms of one formula may differ
+_SMALL_INTERCEPT = 0.01
 _EXACT = 1e-9  # of the target's size
 _POINTS_FOR_DIGITS, _ROUNDING = 1000, 4e-15
 # Printing may move a formula's values by this share of its error, and its χ² by this much.
@@ -216,7 +217,7 @@ class _Fitter:
         return None
 
     def _guess(self, start: Model, search: Search) -> Member:
-        """Return a start whose numbers are first guesses, as the search tunes it."""
+        """Return a start whose numbers are first guesses: as written, unless a new form gains."""
         language = self._language
         shown = Formula(start.nodes, 0.0, self._columns, self._box, operators=self._own).text(
             digits=4
@@ -233,8 +234,16 @@ class _Fitter:
                 f"Expected a start that can be tuned, got {shown}. It has a pole among the rows, a "
                 "very high power or more constants than rows, or max_evaluations is too low."
             )
-        model = self._tuned_to_loss(self._rows.model(found.nodes), self._training)[0]
-        return Member(model, is_start=True)
+        model, weighting = self._tuned_to_loss(self._rows.model(found.nodes), self._training)
+        points = weighting.points(self._training)
+        written = self._with_rounded_constants(self._model_of(start.nodes), points)
+        written = constants.tuned(written, self._operators, points)
+        as_written, as_found = (
+            points.squares(evaluate(each.nodes, self._operators, points.columns))
+            for each in (written, model)
+        )
+        keeps_form = as_written <= as_found * (1 + _SAME_ERROR) + _ROUNDING**2 * len(points.target)
+        return Member(written if keeps_form else model, is_start=True)
 
     def _typed(self, start: Model, data: Measurements) -> Member:
         """Return a start that keeps its written form, at its best fit."""
@@ -259,6 +268,10 @@ class _Fitter:
 
     def _model_of(self, nodes: Sequence[str | float]) -> Model:
         return constants.model_of(nodes, self._rows.fixed_places(nodes))
+
+    def _with_rounded_constants(self, model: Model, points: Points) -> Model:
+        fixed = self._rows.fixed_places(model.nodes)
+        return constants.with_rounded_constants(model, self._operators, points, fixed)
 
     def _tuned_to_loss(self, model: Model, data: Measurements) -> tuple[Model, Weighting]:
         return constants.tuned_to_loss(model, self._operators, data, self._loss)
@@ -288,6 +301,8 @@ class _Fitter:
         front, scorer, spent = polish(search.front(), rows, allowance)
         if not front:
             front, scorer = search.front(), search.scorer
+        if self._link:
+            front += [found for each in front if (found := self._with_intercept(each))]
         members = [Member(rows.model(each.nodes), each) for each in front]
         if self._loss in (*ROBUST_LOSSES, "logistic"):  # the search only came near these losses
             members = [self._retuned(each, data, rows.weighting) for each in members]
@@ -297,6 +312,15 @@ class _Fitter:
         ]
         answer = Judge(rows.weighting.points(data), scorer, self._operators).answer(members)
         return self._result(members, answer, search.evaluations + spent)
+
+    def _with_intercept(self, candidate: Candidate) -> Candidate | None:
+        """Near a clean split of 0s and 1s, least squares cannot see what an intercept gains."""
+        terms = (((), _SMALL_INTERCEPT), *candidate.terms)
+        if not all(factors for factors, _ in candidate.terms):
+            return None
+        nodes, cost = tuple(self._language.write(terms)), self._language.term_cost(terms[0])
+        found = candidate._replace(terms=terms, nodes=nodes, cost=candidate.cost + cost)
+        return found if len(nodes) <= self._language.max_size else None
 
     def _retuned(self, member: Member, data: Measurements, weighting: Weighting) -> Member:
         if member.is_shrunk:
@@ -348,8 +372,7 @@ class _Fitter:
         numbers = list(model.parameters.values())
         if not member.is_typed:
             numbers = [(at,) for at, node in enumerate(model.nodes) if isinstance(node, float)]
-            fixed = self._rows.fixed_places(model.nodes)
-            model = constants.with_rounded_constants(model, operators, points, fixed)
+            model = self._with_rounded_constants(model, points)
         errors = constants.standard_errors(model, operators, whole, weighting)
         if member.is_shrunk:
             errors[:] = math.nan

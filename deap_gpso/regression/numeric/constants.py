@@ -258,6 +258,7 @@ def with_rounded_constants(
         for place, node in enumerate(nodes)
         if isinstance(node, float) and node and place not in {*chosen, *form}
     ]
+    rounded.sort(key=lambda place: nodes[place] == 1)  # in 3/(1 + 2*x), the 1 is the form's
     if rounded:
         every = Model(nodes, {str(place): (place,) for place in chosen + rounded})
         triangle, _ = _triangle(every, operators, points)

@@ -19,8 +19,7 @@ _KNEES = (0, 0.1, 0.3, 0.6, 0.9)  # quantiles of the target, above which noise m
 _TAILS = 8.0  # the degrees of freedom of Student's t, under which outliers have little say
 _EVIDENCE, _EVIDENCE_A_ROW = 2.0, 0.08  # in log likelihood, that relative noise must show
 _MOST_JUDGED = 2000  # readings
-_CLOSE_FIT = 0.03  # of the target's variance
-_NEGLIGIBLE = 0.05  # of the target's largest size
+_BOTH_SIGNS = 0.1  # of the rows, on each side of zero
 
 
 class Weighting(NamedTuple):
@@ -127,9 +126,13 @@ def _likeliest_noise(
     residuals, sizes = target - predictions, np.abs(target[target != 0])
     even = np.ones(len(target))
     options = [("squared", even)]
-    # Where a target changes sign, a formula's own faults grow with it as relative noise would.
-    crosses_zero = min(target.max(), -target.min()) > _NEGLIGIBLE
-    if len(sizes) and not (crosses_zero and np.mean(residuals**2) > _CLOSE_FIT * target.var()):
+    # Relative weights would soar where a formula crosses zero, and hide all that lies elsewhere.
+    crosses_zero = all(
+        np.mean(sign * values > 0) >= _BOTH_SIGNS
+        for values in (target, predictions)
+        for sign in (1, -1)
+    )
+    if len(sizes) and not crosses_zero:
         knees = np.unique(np.quantile(sizes, _KNEES))
         options += [("relative", _inverse(np.hypot(predictions, knee))) for knee in knees]
     judged = slice(_MOST_JUDGED)
