@@ -7,8 +7,9 @@ import warnings
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
-from importlib.metadata import version
 from typing import Any
+
+from deap_gpso import __version__
 
 INTERRUPTED = 130
 _COMMANDS = {
@@ -23,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="deap-gpso", description="Particle swarms for DEAP.")
-    parser.add_argument("--version", action="version", version=version("deap-gpso"))
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
         command = commands.add_parser(name, help=summary)

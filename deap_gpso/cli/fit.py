@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--target", required=True, metavar="COLUMN", help="the column to find a formula for")
     add("--ignore", **many, metavar="COLUMN", help="columns to leave out")
     add("--category", **many, metavar="COLUMN", help="columns whose numbers are categories")
+    add("--start", action="append", metavar="FORMULA", help="your model, such as Vmax*S/(Km+S)")
+    add("--sigma", metavar="COLUMN", help="a column that holds the target's error bars")
     add("--weights", metavar="COLUMN", help="a column that holds each row's weight")
-    add("--holdout", type=_share, default=0.2, metavar="SHARE", help="of the rows; default: 0.2")
     add("--save", type=Path, metavar="FILE", help="save the model as JSON, for predict")
-    add("--plot", type=Path, metavar="FILE", help="save a picture of the front and the fit")
+    add("--plot", type=Path, metavar="FILE", help="save a picture of the fit and its residuals")
     add("--json", action="store_true", help="print the result as one JSON object")
+    add = parser.add_argument_group("the rows that test the formulas").add_argument
+    add("--holdout", type=_share, default=0.2, metavar="SHARE", help="of the rows; default: 0.2")
+    add("--group", metavar="COLUMN", help="rows with one value here are held out together")
+    add("--holdout-by", metavar="COLUMN", help="hold out the last rows by its numbers or dates")
     add = parser.add_argument_group("options of the search").add_argument
     add("--seed", type=at_least(0), default=0, help="default: %(default)s")
     add("--evaluations", dest="max_evaluations", type=at_least(100), metavar="N", help="the budget")
@@ -33,8 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-size", type=at_least(1), metavar="NODES", help="of a formula")
     add("--jobs", dest="n_jobs", type=int, metavar="N", help="processes; -1 for all cores")
     add("--functions", **many, metavar="NAME", help="those to use beside add and mul, as: div,exp")
-    add("--loss", help="auto (the default), squared, relative, absolute or huber")
-    add("--start", action="append", metavar="FORMULA", help="a first guess; may be repeated")
+    add("--loss", help="auto (the default), squared, relative, absolute, huber or logistic")
 
 
 def _share(text: str) -> float:
@@ -46,23 +51,26 @@ def _share(text: str) -> float:
 def _fit(args: argparse.Namespace) -> int:
     # These need the extra, and take seconds to import.
     from deap_gpso.estimator import SwarmRegressor  # isort: skip
-    from deap_gpso.cli import fit_data, fit_report
-    from deap_gpso.cli.run import check_picture, save_picture
+    from deap_gpso.cli import fit_data, fit_holdout, fit_report
+    from deap_gpso.estimator.regressor import OutlierWarning
 
     if args.plot:
+        from deap_gpso.cli.run import check_picture, save_picture
+
         check_picture(args.plot)
     check_output(args.save, args.table, args.plot)
-    rows = fit_data.usable_rows(open_table(args, args.target), args)
-    training, held_out = fit_data.split(rows, args.holdout, args.seed)
+    table = open_table(args, args.target)
+    data = fit_data.usable_data(table, args)
+    held = fit_holdout.hold_out(data, args.holdout, args.seed)
     options = given(args, "max_evaluations", "max_time", "max_size", "n_jobs", "loss", "start")
     if args.functions:
         names = ["add", "mul", *",".join(args.functions).replace(",", " ").split()]
         options["functions"] = list(dict.fromkeys(names))
     model, status = SwarmRegressor(**options, random_state=args.seed, verbose=True), 0
-    print("Searching. The first run after installing also compiles its kernels.", file=sys.stderr)
+    warnings.simplefilter("ignore", OutlierWarning)  # the note below names lines, not positions
     try:
         with terminate_as_interrupt():
-            model.fit(training.X, training.y, training.weights if args.weights else None)
+            model.fit(data.X, data.y, data.weights, sigma=data.sigma, held_out=held.rows)
     except KeyboardInterrupt:
         if not getattr(model, "n_evaluations_", 0):
             raise
@@ -72,8 +80,26 @@ def _fit(args: argparse.Namespace) -> int:
         if args.save:
             model.save(args.save)
     finally:
-        result = fit_report.summary(model, training, held_out)
-        print(json.dumps(result) if args.json else fit_report.as_text(model, result))
+        if args.json:
+            print(json.dumps(fit_report.summary(model, data, held)), flush=True)
+        else:
+            print(fit_report.as_text(model, data, held), flush=True)
+    _warn_of_rows_and_names(model, data, table.columns)
+    fit_holdout.warn_of_dependent_rows(data, data.y.to_numpy() - model.predict(data.X), held)
     if args.plot:
-        save_picture(args.plot, lambda figure: fit_report.draw(figure, model, rows), (11, 4.5))
+        save_picture(args.plot, lambda figure: fit_report.draw(figure, model, data), (10, 5))
     return status
+
+
+def _warn_of_rows_and_names(model: Any, data: Any, columns: Any) -> None:
+    from deap_gpso.tables import listed
+
+    if len(model.discounted_rows_):
+        warnings.warn(
+            f"Discounted {listed('line', data.y.index[model.discounted_rows_])} as outliers. To "
+            "fit all rows alike, pass --loss squared.",
+            stacklevel=2,
+        )
+    for start in [each for each in model.front_ if each.is_start]:
+        for name in columns.intersection(start.parameters.index):
+            warnings.warn(f"{name} is a parameter, as that column is no input.", stacklevel=2)

@@ -5,94 +5,177 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from tabulate import tabulate
 
-from deap_gpso.cli.fit_data import Rows
+from deap_gpso.cli.fit_data import Data
+from deap_gpso.cli.fit_holdout import HoldOut
 from deap_gpso.estimator import Formula, SwarmRegressor
+from deap_gpso.regression.expression.formula import finite_or_none
+from deap_gpso.regression.expression.printing import ALL_DIGITS, LATEX
 from deap_gpso.regression.numeric.measurements import root_mean_square
 
-_JSON_DIGITS = 15
 
-
-def summary(model: SwarmRegressor, training: Rows, held_out: Rows) -> dict[str, Any]:
-    """Return the result as plain data. An error is None where there is no row to measure it on."""
-    linear = make_pipeline(MaxAbsScaler(), StandardScaler(), LinearRegression())  # squares overflow
-    linear.fit(_dummies(training.X), training.y, linearregression__sample_weight=training.weights)
-
-    def errors(predict: Any) -> dict[str, float | None]:
-        return {"error": _error(predict, training), "held_out_error": _error(predict, held_out)}
+def summary(model: SwarmRegressor, data: Data, held: HoldOut) -> dict[str, Any]:
+    """Return the result as plain data. A figure is None where there is none."""
 
     def described(formula: Formula) -> dict[str, Any]:
-        text = formula.text(digits=_JSON_DIGITS)
-        return {"formula": text, "size": formula.size, **errors(formula.predict)}
+        return {
+            "formula": formula.text(digits=ALL_DIGITS),
+            "named_formula": formula.text(digits=ALL_DIGITS, names=True),
+            "parameters": {
+                name: {"value": value, "standard_error": finite_or_none(error)}
+                for name, value, error in formula.parameters.itertuples()
+            },
+            "size": formula.size,
+            "error": finite_or_none(formula.error),
+            "held_out_error": finite_or_none(formula.held_out_error),
+            "reduced_chi_square": finite_or_none(formula.reduced_chi_square),
+            "is_start": formula.is_start,
+        }
 
+    everything = np.ones(len(data.y), bool)
     return {
-        "target": training.y.name,
+        "target": data.y.name,
         **described(model.formula_),
         "latex": model.latex(),
+        "named_latex": _named_latex(model.formula_),
         "loss": model.loss_,
         "evaluations": model.n_evaluations_,
-        "columns": list(training.X.columns),
-        "rows": len(training.y),
-        "held_out_rows": len(held_out.y),
+        "columns": list(data.X.columns),
+        "rows": int(np.sum(~held.rows)),
+        "held_out_rows": int(held.rows.sum()),
+        "held_out_by": held.by,
+        "discounted_lines": data.y.index[model.discounted_rows_].tolist(),
         "front": [described(each) | {"chosen": each is model.formula_} for each in model.front_],
-        "linear": errors(lambda X: linear.predict(_dummies(X))),
+        "linear": {
+            "error": _linear_error(data, everything, everything),
+            "held_out_error": _linear_error(data, ~held.rows, held.rows),
+        },
     }
 
 
-def as_text(model: SwarmRegressor, result: dict[str, Any]) -> str:
-    """Return the front as a table, and below it the chosen formula."""
+def as_text(model: SwarmRegressor, data: Data, held: HoldOut) -> str:
+    """Return the front as a table, and below it the chosen formula with its constants."""
+    chosen, result = model.formula_, summary(model, data, held)
+    figures = {"error": "error"}
+    figures |= {"held_out_error": "held out"} if held.rows.any() else {}
+    figures |= {"reduced_chi_square": "reduced χ²"} if data.sigma is not None else {}
 
-    def errors(entry: dict[str, Any]) -> list[str]:
-        values = entry["error"], entry["held_out_error"]
-        return ["-" if value is None else f"{value:.4g}" for value in values]
+    def cells(entry: dict[str, Any]) -> list[str]:
+        return ["-" if entry.get(name) is None else f"{entry[name]:.4g}" for name in figures]
 
     rows = [
-        ["*" * entry["chosen"], formula.size, *errors(entry), formula]
-        for formula, entry in zip(model.front_, result["front"], strict=True)
+        ["*" * (each is chosen), each.size, *cells(entry), f"{each}{'  (start)' * each.is_start}"]
+        for each, entry in zip(model.front_, result["front"], strict=True)
     ]
-    table = tabulate(
-        [*rows, ["", "", *errors(result["linear"]), "(a linear model of all the columns)"]],
-        ["", "size", "error", "held out", "formula"],
-        tablefmt="plain",
-        disable_numparse=True,
-        colalign=["left", "right", "right", "right", "left"],
-    )
-    indicators = [
-        f"  {name} is 1 where {model.feature_names_in_[column]} is {level!r}, and else 0"
-        for name, column, level in model.formula_.inputs
-        if level is not None
+    rows.append(["", "", *cells(result["linear"]), "(a linear model of all the columns)"])
+    weighed = "" if data.sigma is None else f", weighted by the error bars in {data.sigma.name!r}"
+    lines = [f"Fitted {len(data.y):,} rows with the {model.loss_} loss{weighed}.", held.text]
+    if held.rows.any():
+        lines.append("After that test, the constants were tuned on all rows.")
+    lines += [
+        "Errors are root mean squares; * marks the choice.\n",
+        _table(rows, ["", "size", *figures.values(), "formula"], len(figures) + 1),
     ]
-    return "\n".join(
-        [
-            f"Fitted {result['rows']:,} rows with the {result['loss']} loss, and held out "
-            f"{result['held_out_rows']:,}. Errors are root mean squares; * marks the choice.\n",
-            table,
-            f"\n{result['target']} = {model.formula_}",
-            *indicators,
-            f"\nLaTeX: {result['latex']}",
-        ]
-    )
+    starts = [each for each in model.front_ if each.is_start]
+    if starts and not chosen.is_start:
+        for start in starts:
+            lines += ["\nYour start gives", *_details(start, model, data)]
+        lines.append("\nThe search has found a formula that is clearly better:")
+    elif not chosen.inputs:
+        lines.append("\nNo formula of these columns is clearly better than a constant:")
+    else:
+        lines.append("")
+    lines += [*_details(chosen, model, data), f"\nLaTeX: {result['latex']}"]
+    if chosen.constants:
+        lines.append(f"With standard errors: {result['named_latex']}")
+    return "\n".join(lines)
 
 
-def draw(figure: Any, model: SwarmRegressor, rows: Rows) -> None:
-    """Draw the front beside the chosen formula's fit."""
+def draw(figure: Any, model: SwarmRegressor, data: Data) -> None:
+    """Draw the chosen formula's fit above its residuals, and the front beside them."""
     from deap_gpso import plot
 
-    left, right = figure.subplots(1, 2)
-    plot.front(model, ax=left)
-    plot.fit(model.predict, rows.X, rows.y, ax=right)
+    axes = figure.subplot_mosaic("FP;RP", height_ratios=[3, 1], width_ratios=[4, 3])
+    used = {model.feature_names_in_[each.column] for each in model.formula_.inputs}
+    shown = data.X[list(used)] if len(used) == 1 else data.X
+
+    def predict(X: pd.DataFrame) -> Any:  # the columns that are not shown do not matter
+        rows = data.X.iloc[np.zeros(len(X), int)].reset_index(drop=True)
+        rows[list(X)] = X.reset_index(drop=True)
+        return model.formula_.values(model.formula_.read(rows))
+
+    plot.fit(predict, shown, data.y, sigma=data.sigma, ax=axes["F"])
+    plot.residuals(predict, shown, data.y, sigma=data.sigma, ax=axes["R"])
+    plot.front(model, ax=axes["P"])
 
 
-def _dummies(X: pd.DataFrame) -> np.ndarray:
-    return np.asarray(pd.get_dummies(X), float)
+def _details(formula: Formula, model: SwarmRegressor, data: Data) -> list[str]:
+    lines = [f"{data.y.name} = {formula}"]
+    lines += [
+        f"  {name} is 1 where {model.feature_names_in_[column]} is {level!r}, and else 0"
+        for name, column, level in formula.inputs
+        if level is not None
+    ]
+    if formula.constants:
+        rows = [["", name, *texts] for name, texts in _measured(formula).items()]
+        lines += [
+            f"\nThat is {formula.text(names=True)}, with",
+            _table(rows, ["", "", "value", "standard error"], 3),
+        ]
+    if formula.parameters["standard_error"].isna().any():
+        lines.append("A constant without a standard error is not determined by these rows alone.")
+    if formula.reduced_chi_square is not None:
+        spare = len(data.y) - len(formula.constants)
+        lines.append(
+            f"\nThe reduced χ² is {formula.reduced_chi_square:.3g}, on {spare:,} degrees of "
+            f"freedom. True error bars and a true formula give 1 ± {math.sqrt(2 / spare):.2g}."
+        )
+    return lines
 
 
-def _error(predict: Any, rows: Rows) -> float | None:
-    if rows.y.empty:
+def _measured(formula: Formula) -> dict[str, tuple[str, str]]:
+    """Return each constant and its standard error as text, down to the error's second digit."""
+    texts = {}
+    for name, value, error in formula.parameters.itertuples():
+        if not 1e-14 * abs(value) < error < math.inf:
+            texts[name] = f"{value:.12g}", "-" if math.isnan(error) else "0"
+            continue
+        last = math.floor(math.log10(float(f"{error:.2g}"))) - 1
+        power = math.floor(math.log10(max(abs(value), error)))
+        power, suffix = (0, "") if power >= -3 and last <= 2 else (power, f"e{power}")
+        value, error = (
+            f"{round(x, -last) / 10.0**power:.{max(power - last, 0)}f}" for x in (value, error)
+        )
+        texts[name] = value + suffix, error + suffix
+    return texts
+
+
+def _named_latex(formula: Formula) -> str:
+    parts = [formula.latex(names=True)]
+    for name, (value, error) in _measured(formula).items():
+        digits, _, power = value.partition("e")
+        digits += "" if error in ("-", "0") else rf" \pm {error.partition('e')[0]}"
+        scaled = LATEX.scientific.format(f"({digits})", int(power)) if power else digits
+        parts.append(f"{LATEX.parameter(name)} = {scaled}")
+    return r",\quad ".join(parts)
+
+
+def _table(rows: list[list[Any]], header: list[str], right: int) -> str:
+    aligned = ["left", *["right"] * right, "left"][: len(header)]
+    return str(tabulate(rows, header, tablefmt="plain", disable_numparse=True, colalign=aligned))
+
+
+def _linear_error(data: Data, fitted: Any, tested: Any) -> float | None:
+    if not tested.any():
         return None
-    error = root_mean_square(predict(rows.X) - rows.y.to_numpy(), rows.weights.to_numpy())
-    return error if math.isfinite(error) else None
+    columns, y = np.asarray(pd.get_dummies(data.X), float), data.y.to_numpy()
+    columns = columns / (np.abs(columns).max(axis=0) + 1e-300)  # or squares may overflow
+    columns -= columns[fitted].mean(axis=0)
+    columns = np.c_[columns / (columns.std(axis=0) + 1e-300), np.ones(len(y))]
+    factors = np.sqrt(data.weights) / (1 if data.sigma is None else data.sigma / data.sigma.min())
+    factors = factors.to_numpy()[fitted]
+    slopes = np.linalg.lstsq(columns[fitted] * factors[:, None], y[fitted] * factors, 1e-10)[0]
+    return finite_or_none(
+        root_mean_square(columns[tested] @ slopes - y[tested], data.weights[tested])
+    )

@@ -6,9 +6,8 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from deap_gpso.cli.table_options import add_table, check_output, open_table
+from deap_gpso.extras import needs_extra
 from deap_gpso.files import write_whole
 
 # A spreadsheet that expects another separator starts a new cell there.
@@ -24,16 +23,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _predict(args: argparse.Namespace) -> int:
-    from deap_gpso.estimator import SwarmRegressor
+    with needs_extra("predict"):
+        from deap_gpso.regression.expression import storage
 
     check_output(args.output, args.table, args.model)
-    model = SwarmRegressor.load(args.model)
-    numeric = [each.name for each in model.formula_.inputs if each.level is None]
+    with storage.reading_model(args.model) as document:
+        formula = storage.load_front(document)[document["chosen"]]
+        name = f"predicted_{document['target'] or 'y'}"
+    numeric = [each.name for each in formula.inputs if each.level is None]
     table = open_table(args, next(iter(numeric), None))
-    name = f"predicted_{model.target_name_ or 'y'}"
     while name in table.columns:
         name += "_"
-    text = _as_csv(table.assign(**{name: _predictions(model.formula_, table)}))
+    text = _as_csv(table.assign(**{name: _predictions(formula, table)}))
     if args.output:
         write_whole(args.output, text.encode())
     else:
@@ -42,7 +43,8 @@ def _predict(args: argparse.Namespace) -> int:
 
 
 def _predictions(formula: Any, table: Any) -> Any:
-    """Return NaN, with a warning, for a row that lacks something which the formula uses."""
+    """Return NaN, with a warning, for a row that lacks an input or has no value."""
+    import numpy as np
     import pandas as pd
 
     from deap_gpso.tables import find_column, listed, numbers_in
@@ -51,7 +53,8 @@ def _predictions(formula: Any, table: Any) -> Any:
     columns, usable = formula.columns, np.ones(len(table), bool)
     X = pd.DataFrame(0.0, table.index, range(len(columns.levels)))
     for position in sorted({each.column for each in formula.inputs}):
-        name = find_column(table, columns.names[position] if columns.names else f"x{position}")
+        wanted = columns.names[position] if columns.names else f"x{position}"
+        name = find_column(table, wanted, match_symbols=True)
         if levels := columns.levels[position]:
             X[position] = labels_of(table[name])
             known = X[position].isin(levels).to_numpy()
@@ -66,7 +69,21 @@ def _predictions(formula: Any, table: Any) -> Any:
             usable &= known
     if not usable.any():
         raise ValueError("No row has all that the formula needs.")
-    return pd.Series(formula.predict(X[usable]), table.index[usable])
+    inputs, numbers = formula.read(X[usable]), table.index[usable]
+    values = pd.Series(formula.values(inputs), numbers)
+    has_value = np.isfinite(values.to_numpy())
+    if not has_value.all():
+        lines = listed("line", numbers[~has_value])
+        warnings.warn(f"No prediction for {lines}: {formula} has no value there.", stacklevel=2)
+    for name, is_far in formula.far_outside(inputs).items():
+        if (is_far & has_value).any():
+            lines = listed("line", numbers[is_far & has_value])
+            warnings.warn(
+                f"In {lines}, {name!r} lies far outside the range that was fitted, so the "
+                "prediction may be far off.",
+                stacklevel=2,
+            )
+    return values[has_value]
 
 
 def _as_csv(table: Any) -> str:

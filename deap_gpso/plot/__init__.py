@@ -6,7 +6,7 @@ with needs_extra("deap_gpso.plot"):
     from deap_gpso.plot.ant import ant_path
     from deap_gpso.plot.fields import animate_flight, compare_flights, flight_paths, vector_field
     from deap_gpso.plot.pareto import pareto_front
-    from deap_gpso.plot.regression import fit, front
+    from deap_gpso.plot.regression import fit, front, residuals
     from deap_gpso.plot.search import diversity, swarm_flight
     from deap_gpso.plot.studies import convergence
     from deap_gpso.plot.trees import crossover, tree
@@ -22,6 +22,7 @@ __all__ = [
     "flight_paths",
     "front",
     "pareto_front",
+    "residuals",
     "swarm_flight",
     "tree",
     "vector_field",

@@ -385,6 +385,7 @@ class _Fitter:
             whole.error(values),
             self._columns,
             self._box,
+            ranges=np.c_[whole.columns.min(axis=1), whole.columns.max(axis=1)].tolist(),
             operators=self._own,
             constants=tuple(Constant(name, places, error) for (name, places), error in described),
             digits=needed_digits(model.nodes, numbers, self._closeness(model, values, points)),

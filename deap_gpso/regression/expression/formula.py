@@ -35,7 +35,7 @@ from deap_gpso.tables import listed
 from deap_gpso.trees.geometry import is_whole
 
 VERSION = 2  # of the plain data in a model's file and in a pickle
-_FAR = 0.25  # of the box's width, beyond it
+_FAR = 0.5  # of an input's training range, beyond it
 _PRINTED_SHARE = 0.02  # of the error, that rounding may move a value in the box
 
 
@@ -70,6 +70,7 @@ class Formula:
     columns: Columns
     box: Any  # (low, high) for each input: its training range, with a margin
     _: KW_ONLY
+    ranges: Any = None  # those without the margin, if they are known
     operators: Sequence[Operator] = ()  # the user's own
     constants: Sequence[Constant] = ()
     digits: Sequence[int] | None = None  # for each node, those that the fitted rows need
@@ -85,10 +86,11 @@ class Formula:
             nodes=nodes,
             error=float(self.error),
             box=tuple((float(low), float(high)) for low, high in self.box),
+            ranges=tuple((float(low), float(high)) for low, high in self.ranges or self.box),
             operators=tuple(each for each in self.operators if each.name in nodes),
             size=self.size or len(nodes),
         )
-        if len(self.box) != len(self.columns.inputs):
+        if not len(self.box) == len(self.ranges) == len(self.columns.inputs):
             raise ValueError("Expected the box to have limits for each input.")
         known = {*self._operators, *(f"x{index}" for index in range(len(self.box)))}
         for node in nodes:
@@ -184,13 +186,18 @@ class Formula:
         return plain.evaluate(self.nodes, self._operators, inputs)
 
     def far_outside(self, inputs: Floats) -> dict[str, Any]:
-        """Return for each numeric input of the formula which rows lie far outside its range."""
+        """Return for each numeric input of the formula which rows lie far outside its range.
+
+        Far is half the range beyond it, or a sign that the input never had.
+        """
         found = {}
         for index, (name, _, level) in zip(self._used, self.inputs, strict=True):
-            low, high = self.box[index]
+            low, high = self.ranges[index]
             reach = _FAR * high - _FAR * low
+            least = max(low - reach, 0) if low >= 0 else low - reach
+            most = min(high + reach, 0) if high <= 0 else high + reach
             if level is None:
-                found[name] = (inputs[index] < low - reach) | (inputs[index] > high + reach)
+                found[name] = (inputs[index] < least) | (inputs[index] > most)
         return found
 
     def sympy(self) -> Any:
@@ -270,13 +277,13 @@ def front_to_data(front: Sequence[Formula]) -> dict[str, Any]:
         return {
             "size": formula.size,
             "error": formula.error,
-            "held_out_error": _finite(formula.held_out_error),
-            "reduced_chi_square": _finite(formula.reduced_chi_square),
+            "held_out_error": finite_or_none(formula.held_out_error),
+            "reduced_chi_square": finite_or_none(formula.reduced_chi_square),
             "is_start": formula.is_start,
             "nodes": list(formula.nodes),
             "digits": formula.digits and list(formula.digits),
             "parameters": [
-                {"name": name, "places": list(places), "standard_error": _finite(error)}
+                {"name": name, "places": list(places), "standard_error": finite_or_none(error)}
                 for name, places, error in formula.constants
             ],
         }
@@ -287,6 +294,7 @@ def front_to_data(front: Sequence[Formula]) -> dict[str, Any]:
         "names": columns.names and list(columns.names),
         "categories": [levels and list(levels) for levels in columns.levels],
         "box": [list(limits) for limits in front[0].box],
+        "ranges": [list(limits) for limits in front[0].ranges],
         "clip_rows": front[0].clip_rows,
         "front": list(map(entry, front)),
     }
@@ -310,11 +318,12 @@ def front_from_data(data: dict[str, Any], operators: Sequence[Operator]) -> list
 
     def formula(parameters: list[dict[str, Any]], **entry: Any) -> Formula:
         constants = tuple(constant(**each) for each in parameters)
-        shared = {"columns": columns, "box": data["box"], "clip_rows": data["clip_rows"]}
-        return Formula(**entry, **shared, operators=operators, constants=constants)
+        shared = {name: data.get(name) for name in ("box", "ranges", "clip_rows")}
+        return Formula(columns=columns, operators=operators, constants=constants, **entry | shared)
 
     return [formula(**entry) for entry in data["front"]]
 
 
-def _finite(number: float | None) -> float | None:
+def finite_or_none(number: float | None) -> float | None:
+    """Return a number as JSON can hold it."""
     return number if number is not None and math.isfinite(number) else None

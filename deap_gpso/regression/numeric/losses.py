@@ -100,6 +100,9 @@ def next_weighting(
         bend = spread(misses) * (_HUBER_BEND if loss == "huber" else 0.5 / sharpness)
         return Weighting(loss, factors * np.sqrt(np.minimum(1, bend / misses)), outliers)
     if 0 < outliers.sum() <= _MOST_OUTLIERS * len(target):
+        # A formula's own faults are largest at its extremes, and follow a column.
+        shares = np.abs(residuals) / np.hypot(predictions, np.median(np.abs(target)) + 1e-300)
+        outliers &= shares > _OUTLIER * spread(shares)
         outliers &= ~_in_a_run(data, np.sign(residuals) * (misses > _SHOULDER * deviation))
         if outliers.any():
             discounts = np.where(outliers, limits / misses, 1)
