@@ -1,90 +1,26 @@
-"""Particle swarm programming and evolved swarm rules for DEAP."""
+"""Particle swarm programming and evolved swarm rules for DEAP.
+
+The names in `deap_gpso.api`, and subpackages such as `deap_gpso.plot`, load on first use, so that
+the command line starts at once.
+"""
 
 from importlib import import_module
-from types import ModuleType
-
-from deap_gpso.algorithms.baselines import (
-    eaDeterministicCrowding,
-    eaMutationSearch,
-    eaRandomSearch,
-)
-from deap_gpso.algorithms.edda import initEDDA
-from deap_gpso.algorithms.gpso import eaGPSO
-from deap_gpso.algorithms.prune import prune
-from deap_gpso.operators.convex import cxConvex
-from deap_gpso.operators.crossover import (
-    cxCommonOnePoint,
-    cxHomologous,
-    cxWeightedHomologous,
-    cxWeightedOnePoint,
-    cxWeightedSubtree,
-)
-from deap_gpso.operators.distance import shd
-from deap_gpso.operators.growth import genTyped
-from deap_gpso.operators.mutation import mutBlend, mutRegrow
-from deap_gpso.operators.padding import pad_pset, unpad
-from deap_gpso.operators.semantic import (
-    cxGeometricSemantic,
-    mutDeflate,
-    mutGeometricSemantic,
-    mutMix,
-    semantic_primitives,
-)
-from deap_gpso.parallel.dask_map import DaskMap
-from deap_gpso.runs.checkpoint import Checkpoint
-from deap_gpso.supervised.backprop import mutBackprop
-from deap_gpso.supervised.task import Supervised
-from deap_gpso.swarm.swarm import Swarm
-from deap_gpso.symbolic import to_sympy
-from deap_gpso.trees.evaluator import Evaluator
-from deap_gpso.trees.references import tree_size
-from deap_gpso.trees.region import common_region, hyperschema
-from deap_gpso.trees.text import parse_tree, tree_text
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.3.0"
-__all__ = [
-    "Checkpoint",
-    "DaskMap",
-    "Evaluator",
-    "Supervised",
-    "Swarm",
-    "common_region",
-    "cxCommonOnePoint",
-    "cxConvex",
-    "cxGeometricSemantic",
-    "cxHomologous",
-    "cxWeightedHomologous",
-    "cxWeightedOnePoint",
-    "cxWeightedSubtree",
-    "eaDeterministicCrowding",
-    "eaGPSO",
-    "eaMutationSearch",
-    "eaRandomSearch",
-    "genTyped",
-    "hyperschema",
-    "initEDDA",
-    "mutBackprop",
-    "mutBlend",
-    "mutDeflate",
-    "mutGeometricSemantic",
-    "mutMix",
-    "mutRegrow",
-    "pad_pset",
-    "parse_tree",
-    "prune",
-    "semantic_primitives",
-    "shd",
-    "to_sympy",
-    "tree_size",
-    "tree_text",
-    "unpad",
-]
 
-_ON_DEMAND = ("estimator", "experiments", "plot", "problems", "vectorfield")
+if TYPE_CHECKING:
+    from deap_gpso.api import *  # noqa: F403
+else:
 
+    def __getattr__(name: str) -> Any:
+        if not name.startswith("_") and name.isidentifier() and find_spec(f"{__name__}.{name}"):
+            return import_module(f"{__name__}.{name}")
+        api = import_module(f"{__name__}.api")
+        if name != "__all__" and name not in api.__all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, getattr(api, name))
 
-def __getattr__(name: str) -> ModuleType:
-    # These load numba or an extra, so `deap_gpso.plot` imports on first use.
-    if name in _ON_DEMAND:
-        return import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__getattr__("__all__")})

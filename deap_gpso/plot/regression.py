@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from deap_gpso.plot.canvas import BLUE, GREY, ORANGE, PLAIN_TEXT, axes_or_new, scale_for
+from deap_gpso.plot.canvas import BLUE, GREEN, GREY, ORANGE, PLAIN_TEXT, axes_or_new, scale_for
 
 _CURVE_POINTS = 1000
 
@@ -70,10 +70,13 @@ def residuals(
 
 def front(regressor: Any, *, ax: Axes | None = None) -> Axes:
     """Draw a fitted `SwarmRegressor`'s front of error against size, and mark its choice."""
-    sizes = [formula.size for formula in regressor.front_]
-    errors = [formula.error for formula in regressor.front_]
+    found = [formula for formula in regressor.front_ if not formula.is_start]
     ax = axes_or_new(ax, (5, 4))
+    sizes, errors = [each.size for each in found], [each.error for each in found]
     ax.step(sizes, errors, "o-", where="post", color=BLUE, markersize=4, label="front")
+    if starts := [(each.size, each.error) for each in regressor.front_ if each.is_start]:
+        ax.scatter(*zip(*starts, strict=True), marker="s", c=GREEN, label="start", zorder=4)
+    errors = [each.error for each in regressor.front_]
     chosen = regressor.formula_
     ax.scatter(chosen.size, chosen.error, marker="*", s=220, c=ORANGE, label="chosen", zorder=3)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
