@@ -10,6 +10,7 @@ from deap_gpso.regression.expression.nodes import Model, evaluate
 from deap_gpso.regression.numeric.constants import loss_of
 from deap_gpso.regression.numeric.measurements import Points
 from deap_gpso.regression.operators import Operator
+from deap_gpso.regression.search.rows import penalty
 from deap_gpso.regression.search.scoring import Candidate, Scorer
 
 # Evidence and costs are in the search's unit, which is that of χ².
@@ -72,9 +73,7 @@ class Judge:
         return best[0]
 
     def _binomial_score(self, member: Member, candidate: Candidate) -> float:
-        floor = self._scorer.floor
-        optimism = math.log(max(candidate.expected, floor) / max(candidate.error, floor))
-        return self._misfit(member) + candidate.cost + self._scorer.rows * optimism
+        return self._misfit(member) + penalty(candidate, self._scorer.rows)
 
     def _replicated_score(self, candidate: Candidate) -> float:
         points, rows = self._points, self._rows

@@ -28,7 +28,7 @@ from deap_gpso.regression.search.language import Language
 from deap_gpso.regression.search.polishing import polish
 from deap_gpso.regression.search.ridge import ridge_candidate
 from deap_gpso.regression.search.rows import LOGISTIC, Rows
-from deap_gpso.regression.search.scoring import Candidate
+from deap_gpso.regression.search.scoring import Candidate, Scorer
 from deap_gpso.regression.search.search import Search
 from deap_gpso.regression.search.terms import ONE
 from deap_gpso.regression.search.tuning import failures_ignored
@@ -170,7 +170,11 @@ class _Fitter:
         with Workers(settings.jobs) as workers:
             reserve = min(_POLISHING_SHARE * settings.max_evaluations, _MOST_FOR_POLISHING)
             budget = settings.max_evaluations - reserve
-            search = Search(self._sample.weigh, budget, settings.seed, workers)
+
+            def weigh(best: Candidate | None, is_late: bool) -> Scorer:
+                return self._sample.weigh(best, is_late, search.front() if best else ())
+
+            search: Search = Search(weigh, budget, settings.seed, workers)
             search.offer(ONE)
             for member in self._given:
                 self._offer(member.model.nodes, search)

@@ -14,10 +14,12 @@ MOST_RETUNED = 300  # readings, beyond which retuning a formula hardly changes i
 _HUBER_BEND = 1.345  # standard deviations; 95% as efficient as least squares under Gaussian noise
 _OUTLIER, _SHOULDER = 5.0, 2.5  # standard deviations
 _MOST_OUTLIERS = 0.08  # of the rows; more are a pattern to explain
-_ROUNDING = 1e-15
+_ROUNDING, _EXACT = 1e-15, 1e-12
 _KNEES = (0, 0.1, 0.3, 0.6, 0.9)  # quantiles of the target, above which noise may grow with it
 _TAILS = 8.0  # the degrees of freedom of Student's t, under which outliers have little say
+_SURPRISE_OF_AN_OUTLIER = 10.0  # however far out it lies
 _EVIDENCE, _EVIDENCE_A_ROW = 2.0, 0.08  # in log likelihood, that relative noise must show
+_ROBUST_STEPS = 8
 _MOST_JUDGED = 2000  # readings
 _BOTH_SIGNS = 0.1  # of the rows, on each side of zero
 
@@ -29,11 +31,13 @@ class Weighting(NamedTuple):
         loss: Its name.
         factors: What to multiply each reading's residual by, with its weight and error bar.
         outliers: Whether each reading lies so far out that it is discounted.
+        surprise: If the loss was chosen from a formula's residuals, minus their log likelihood.
     """
 
     loss: str
     factors: Floats
     outliers: Any
+    surprise: float = -math.inf
 
     def points(self, data: Measurements) -> Points:
         """Return the measurements as weighted points."""
@@ -85,8 +89,11 @@ def next_weighting(
     scale = 1 / max(np.abs(data.target).max(), 1e-300)
     target, predictions = data.target * scale, values[data.point] * scale
     residuals, factors = target - predictions, data.factors
+    surprise = -math.inf
+    if loss == "auto" and (np.abs(residuals) <= _EXACT * np.abs(target)).all():
+        return first_weighting(loss, data)
     if loss == "auto":
-        loss, factors, sizes, residuals = _likeliest_noise(
+        surprise, loss, factors, sizes, residuals = _likeliest_noise(
             target, predictions, slopes[:, data.point], factors
         )
     else:
@@ -106,8 +113,8 @@ def next_weighting(
         outliers &= ~_in_a_run(data, np.sign(residuals) * (misses > _SHOULDER * deviation))
         if outliers.any():
             discounts = np.where(outliers, limits / misses, 1)
-            return Weighting(f"robust {loss}", factors * discounts, outliers)
-    return Weighting(loss, factors, np.zeros(len(target), bool))
+            return Weighting(f"robust {loss}", factors * discounts, outliers, surprise)
+    return Weighting(loss, factors, np.zeros(len(target), bool), surprise)
 
 
 def spread(misses: Floats) -> float:
@@ -117,14 +124,15 @@ def spread(misses: Floats) -> float:
 
 def _likeliest_noise(
     target: Floats, predictions: Floats, slopes: Floats, factors: Floats
-) -> tuple[str, Floats, Floats, Floats]:
+) -> tuple[float, str, Floats, Floats, Floats]:
     """Choose between even noise, and noise that grows with the prediction above some size.
 
     Weights may be counts of equal rows, or they may already tell each row's noise, so both readings
     compete. Weights of 1/σ² then explain the residuals, and no relative loss comes on top.
 
     Returns:
-        The loss, its factors, the size of each row's noise, and the residuals to expect under it.
+        The surprise, the loss, its factors, the size of each row's noise, and the residuals to
+        expect under it.
     """
     residuals, sizes = target - predictions, np.abs(target[target != 0])
     even = np.ones(len(target))
@@ -145,8 +153,8 @@ def _likeliest_noise(
         for noise in [1 / inverse, 1 / (inverse * factors)][: 1 + bool(np.ptp(factors))]:
             surprise, step = _surprise(residuals[judged], slopes[:, judged], noise[judged])
             outcome = loss, factors * inverse, noise, residuals - step @ slopes
-            found.append((surprise + bar * (loss == "relative"), outcome))
-    return min(found, key=lambda each: each[0])[1]
+            found.append((surprise + bar * (loss == "relative"), *outcome))
+    return min(found, key=lambda each: each[0])
 
 
 def _surprise(residuals: Floats, slopes: Floats, noise: Floats) -> tuple[float, Floats]:
@@ -160,14 +168,15 @@ def _surprise(residuals: Floats, slopes: Floats, noise: Floats) -> tuple[float, 
     basis, sizes, rotation = np.linalg.svd((slopes.T / scales), full_matrices=False)
     sizes = np.maximum(sizes, 1e-12)
     spare, trust = max(len(residuals) - len(slopes), 1), np.ones(len(residuals))
-    for _ in range(6):
+    for _ in range(_ROBUST_STEPS):
         along = np.linalg.solve((basis.T * trust) @ basis, (residuals * trust) @ basis)
         squares = (residuals - basis @ along) ** 2
         variance = float(trust @ squares) / spare + 1e-300
         trust = (_TAILS + 1) / (_TAILS + squares / variance)
-    tails = (_TAILS + 1) / 2 * np.log1p(squares / variance / _TAILS).sum()
+    tails = (_TAILS + 1) / 2 * np.log1p(squares / variance / _TAILS)
     volume = np.log(sizes).sum() + np.log(scales).sum()
-    surprise = np.log(noise).sum() + spare / 2 * math.log(variance) + tails + volume
+    surprise = np.log(noise).sum() + spare / 2 * math.log(variance) + volume
+    surprise += np.minimum(tails, _SURPRISE_OF_AN_OUTLIER).sum()
     return float(surprise), (along / sizes) @ rotation / scales
 
 

@@ -22,12 +22,12 @@ def polish(
     """Return those members that could be tuned on all rows, their scorer, and the evaluations."""
     ranked, polished = sorted(front, key=by_score), []
     is_squared = rows.loss not in (*ROBUST_LOSSES, "logistic")
-    tuner = Tuner(rows.weigh(ranked[0]), Allowance(allowance))
+    tuner = Tuner(rows.weigh(ranked[0], front=ranked), Allowance(allowance))
     with suppress(RunOver):
         leader = ranked[0]
         for _ in range(_REWEIGHINGS if rows.loss in ("auto", "logistic") else 0):
             leader = _refit(tuner, leader.terms) or leader
-            scorer, tuner.scorer = tuner.scorer, rows.weigh(leader)
+            scorer, tuner.scorer = tuner.scorer, rows.weigh(leader, front=ranked)
             if scorer is tuner.scorer:
                 break
         for member in ranked:

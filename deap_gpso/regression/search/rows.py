@@ -8,10 +8,10 @@ from scipy.special import expit, logit
 
 from deap_gpso.regression.expression.nodes import Model, evaluate
 from deap_gpso.regression.numeric.constants import model_of, numbered, reweighed, tuned
-from deap_gpso.regression.numeric.losses import first_weighting
+from deap_gpso.regression.numeric.losses import Weighting, first_weighting
 from deap_gpso.regression.numeric.measurements import Measurements, Points
 from deap_gpso.regression.search.language import Language
-from deap_gpso.regression.search.scoring import NOISY, Candidate, Scorer
+from deap_gpso.regression.search.scoring import NOISY, Candidate, Scorer, by_score
 from deap_gpso.regression.types import Floats
 
 # Under the logistic loss the search is for what follows: the log of the odds against a 1.
@@ -19,6 +19,8 @@ LOGISTIC = ("div", 1.0, "add", 1.0, "exp")
 
 _SAME_WEIGHTS = 0.05  # in the logarithm of each factor
 _LEAST_VARIANCE = 0.01  # of an outcome, so that one surprise does not outweigh all other rows
+_EXACT = 1e-20  # of the target's variance
+_RIVALS, _MOST_POINTS_FOR_RIVALS = 4, 4000
 _FEW_VALUES, _FEW_POINTS, _MOST_COPIES = 3, 64, 128
 
 
@@ -38,6 +40,7 @@ class Rows:
         self.weighting = first_weighting(loss, data)
         self._box = language.convert(box)
         self._scorer: Scorer | None = None
+        self._weightings: dict[tuple[str | float, ...], Weighting | None] = {}
         self._factors, self._is_cautious = np.empty(0), False
 
     def model(self, nodes: Sequence[str | float]) -> Model:
@@ -55,16 +58,17 @@ class Rows:
             set(range(len(LOGISTIC))) if has_link else set()
         )
 
-    def weigh(self, best: Candidate | None, is_late: bool = True) -> Scorer:
-        """Return a scorer with the weights that a formula's residuals call for.
+    def weigh(
+        self, best: Candidate | None, is_late: bool = True, front: Sequence[Candidate] = ()
+    ) -> Scorer:
+        """Return a scorer with the weights that the best formula's residuals call for.
 
         It is the last one again if they have hardly changed. A table that has no close fit late in
         the search follows no law, and gets a cautious scorer.
         """
         language, model = self.language, best and self.model(best.nodes)
-        if model:
-            found = reweighed(model, language.operators, self.data, self.loss)
-            self.weighting = found or self.weighting
+        if best:
+            self.weighting = self._likeliest(best, front) or self.weighting
         points = self.weighting.points(self.data)
         if points.is_binomial:
             points = self._log_odds(points, model)
@@ -82,6 +86,23 @@ class Rows:
             )
             self._factors, self._is_cautious = factors, is_cautious
         return self._scorer
+
+    def _likeliest(self, best: Candidate, front: Sequence[Candidate]) -> Weighting | None:
+        """The best formula may have bent to outliers or to the wrong loss, so smaller ones vote."""
+        smaller = sorted([each for each in front if each.cost < best.cost], key=by_score)
+        has_rivals = self.loss == "auto" and len(self.data) <= _MOST_POINTS_FOR_RIVALS
+        voters, known = [best, *smaller[: _RIVALS * has_rivals]], self._weightings
+        self._weightings = {
+            each.nodes: known.get(each.nodes)
+            or reweighed(self.model(each.nodes), self.language.operators, self.data, self.loss)
+            for each in voters
+        }
+        votes = [
+            (found.surprise + penalty(each, len(self.data)) / 2, found)
+            for each in voters
+            if (found := self._weightings[each.nodes])
+        ]
+        return min(votes, key=lambda vote: vote[0])[1] if votes else None
 
     def _log_odds(self, points: Points, model: Model | None) -> Points:
         """Return the working rows of iteratively reweighted least squares, around a model."""
@@ -117,3 +138,9 @@ def _search_rows(points: Points) -> tuple[Floats, Floats, Floats]:
     deviation = math.sqrt(points.noise * (copies - 1) / copies)
     target = np.tile(points.target, copies) + sides * deviation / factors
     return np.tile(points.columns, copies), target, factors
+
+
+def penalty(candidate: Candidate, rows: int) -> float:
+    """Return a formula's cost, plus what its fit overstates, as a term that bends to a row does."""
+    optimism = math.log(max(candidate.expected, _EXACT) / max(candidate.error, _EXACT))
+    return candidate.cost + rows * optimism
