@@ -75,7 +75,8 @@ def front(regressor: Any, *, ax: Axes | None = None) -> Axes:
     sizes, errors = [each.size for each in found], [each.error for each in found]
     ax.step(sizes, errors, "o-", where="post", color=BLUE, markersize=4, label="front")
     if starts := [(each.size, each.error) for each in regressor.front_ if each.is_start]:
-        ax.scatter(*zip(*starts, strict=True), marker="s", c=GREEN, label="start", zorder=4)
+        x, y = zip(*starts, strict=True)
+        ax.scatter(x, y, marker="s", c=GREEN, label="start", zorder=4)
     errors = [each.error for each in regressor.front_]
     chosen = regressor.formula_
     ax.scatter(chosen.size, chosen.error, marker="*", s=220, c=ORANGE, label="chosen", zorder=3)

@@ -318,7 +318,7 @@ def front_from_data(data: dict[str, Any], operators: Sequence[Operator]) -> list
 
     def formula(parameters: list[dict[str, Any]], **entry: Any) -> Formula:
         constants = tuple(constant(**each) for each in parameters)
-        shared = {name: data.get(name) for name in ("box", "ranges", "clip_rows")}
+        shared: dict[str, Any] = {name: data.get(name) for name in ("box", "ranges", "clip_rows")}
         return Formula(columns=columns, operators=operators, constants=constants, **entry | shared)
 
     return [formula(**entry) for entry in data["front"]]
