@@ -12,12 +12,13 @@ gets the CPU time that the swarm took. Each fit is stored as it ends, and the sa
 import argparse
 import ast
 import operator
+import warnings
 import zlib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from regression_runs import fit_operon, stored_run, timed
+from regression_runs import fit_operon, stored_run, timed, without_crossover
 from scipy.optimize import least_squares
 from threadpoolctl import threadpool_limits
 
@@ -151,7 +152,7 @@ def operon(X, y, seed, seconds, deviation):
     return lambda rows: scale * model.predict(rows / scales).astype(float), text, seconds
 
 
-METHODS = {"swarm": swarm, "operon": operon}
+METHODS = {"swarm": swarm, "no-crossover": without_crossover(swarm), "operon": operon}
 
 
 def judge(predict, law, X, y, is_relative):
@@ -200,6 +201,7 @@ def main():
     options = parser.parse_args()
     path, half = options.csv, options.simulated
     curves = read_curves(path) if path else simulated_curves(half, options.seed)
+    warnings.simplefilter("ignore")  # of outliers, and of rows beyond the training range
     with threadpool_limits(1), np.errstate(all="ignore"):
         x = LINEAR(1, 2, 20)  # loads the kernels outside the timings
         SwarmRegressor(max_evaluations=3000).fit(x[:, np.newaxis], np.sin(9 * x) + x)

@@ -4,20 +4,22 @@
     python examples/benchmarks/laws.py laws.csv --methods swarm operon rils-rols
 
 The CSV file has the columns name, formula, variables, lows and highs; the last three are lists with
-spaces between their items. Each fit is stored as it ends, and the same command resumes.
+spaces between their items. Operon gets the swarm's mean CPU time for each law. Each fit is stored
+as it ends, and the same command resumes.
 """
 
 import argparse
 import ast
-import json
 import operator
 import signal
-import time
+import warnings
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import sympy
+from regression_runs import fit_operon, stored_run, timed, without_crossover
 from sklearn.metrics import r2_score
 from threadpoolctl import threadpool_limits
 
@@ -31,7 +33,20 @@ SIGNS = {
 }  # fmt: skip
 FUNCTIONS = {
     name: getattr(sympy, name)
-    for name in ("sqrt", "exp", "log", "sin", "cos", "tan", "tanh", "asin", "acos", "atan", "Abs")
+    for name in (
+        "sqrt",
+        "exp",
+        "log",
+        "sin",
+        "cos",
+        "tan",
+        "tanh",
+        "asin",
+        "acos",
+        "atan",
+        "Abs",
+        "Max",
+    )
 } | {"abs": sympy.Abs, "ln": sympy.log, "arcsin": sympy.asin, "arccos": sympy.acos}
 
 
@@ -50,8 +65,8 @@ def read_formula(text, names):
                 return SIGNS[type(sign)](read(node.operand))
             case ast.BinOp(op=sign) if type(sign) in SIGNS:
                 return SIGNS[type(sign)](read(node.left), read(node.right))
-            case ast.Call(func=ast.Name(id=name), args=[argument]) if name in FUNCTIONS:
-                return FUNCTIONS[name](read(argument))
+            case ast.Call(func=ast.Name(id=name), args=arguments) if name in FUNCTIONS:
+                return FUNCTIONS[name](*map(read, arguments))
         raise ValueError(f"Cannot read {ast.unparse(node)!r} in {text!r:.80}.")
 
     return read(ast.parse(text.replace("^", "**"), mode="eval").body)
@@ -93,37 +108,32 @@ def is_flat(expression):
     return not np.ptp(values) > 0.05 * (1 + np.median(values))
 
 
-def swarm(X, y, seed):
-    model = SwarmRegressor(random_state=seed).fit(X, y)
-    return model.predict, str(model.sympy())
+def swarm(X, y, seed, _):
+    model, seconds = timed(SwarmRegressor(random_state=seed).fit, X, y)
+    return model.predict, str(model.sympy()), seconds
 
 
-def operon(X, y, seed):
-    from pyoperon.sklearn import SymbolicRegressor
-
-    model = SymbolicRegressor(
-        "add,sub,mul,div,square,sqrt,log,exp,sin,cos,constant,variable",
-        objectives=["r2", "length"],
-        population_size=200,
-        optimizer_iterations=3,
-        generations=10**6,
-        max_evaluations=250_000,
-        uncertainty=[0.01 * np.sqrt(np.mean(y**2))],
-        random_state=seed,
-    ).fit(X, y)
+def operon(X, y, seed, seconds):
+    settings = {"objectives": ["r2", "length"], "uncertainty": [0.01 * np.sqrt(np.mean(y**2))]}
+    model, seconds = fit_operon(X, y, seed, seconds, **settings)
     names = [f"x{index}" for index in range(X.shape[1])]
-    return model.predict, model.get_model_string(model.model_, 9, names)
+    return model.predict, model.get_model_string(model.model_, 9, names), seconds
 
 
-def rils_rols(X, y, seed):
+def rils_rols(X, y, seed, _):
     from rils_rols.rils_rols import RILSROLSRegressor
 
     model = RILSROLSRegressor(max_fit_calls=100_000, max_time=600, random_state=seed)
-    model.fit(X, y)
-    return model.predict, str(model.model_string())
+    _, seconds = timed(model.fit, X, y)
+    return model.predict, str(model.model_string()), seconds
 
 
-METHODS = {"swarm": swarm, "operon": operon, "rils-rols": rils_rols}
+METHODS = {
+    "swarm": swarm,
+    "no-crossover": without_crossover(swarm),
+    "operon": operon,
+    "rils-rols": rils_rols,
+}
 
 
 def sample(law, noise, seed):
@@ -137,11 +147,9 @@ def sample(law, noise, seed):
     return truth, (X[:ROWS], noisy), (X[ROWS:], y[ROWS:])
 
 
-def measure(method, law, noise, seed):
+def measure(method, law, noise, seed, seconds):
     truth, train, (X, y) = sample(law, noise, seed)
-    start = time.process_time()
-    predict, text = method(*train, seed)
-    seconds = time.process_time() - start
+    predict, text, seconds = method(*train, seed, seconds)
     r2 = r2_score(y, np.nan_to_num(predict(X)).clip(-1e100, 1e100))
     names = [f"x{index}" for index in range(X.shape[1])]
     found = r2 > 0.5 and is_law(read_formula(text, names), truth)
@@ -149,17 +157,16 @@ def measure(method, law, noise, seed):
 
 
 def run(laws, options):
-    out = options.out
-    stored = [json.loads(line) for line in out.read_text().splitlines()] if out.exists() else []
-    for name in options.methods:
-        for noise in options.noise:
+    for seed, noise in product(options.seeds, options.noise):
+        times = []
+        for name in dict.fromkeys(["swarm", *options.methods]):
+            seconds = np.mean(times) if times else None
             for law in laws.itertuples():
-                key = {"method": name, "law": law.name, "noise": noise, "seed": options.seed}
-                row = next((row for row in stored if key.items() <= row.items()), None)
-                if row is None:
-                    row = key | measure(METHODS[name], law, noise, options.seed)
-                    with out.open("a") as file:
-                        print(json.dumps(row), file=file)
+                key = {"method": name, "law": law.name, "noise": noise, "seed": seed}
+                row = stored_run(
+                    options.out, key, measure, METHODS[name], law, noise, seed, seconds
+                )
+                times += [row["seconds"]] * (name == "swarm")
                 yield row
 
 
@@ -168,17 +175,19 @@ def main():
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("csv", type=Path)
-    parser.add_argument("--half", type=int, choices=(0, 1), help="every other law, from this one")
+    parser.add_argument("--longest", type=int, help="only so many laws, those of the longest text")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=["swarm"])
     parser.add_argument("--noise", nargs="+", type=float, default=[0.0, 0.01])
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--out", type=Path, default=Path("laws.jsonl"))
     options = parser.parse_args()
     laws = pd.read_csv(options.csv)
-    laws = laws if options.half is None else laws[options.half :: 2]
+    laws = laws.sort_values("formula", key=lambda texts: -texts.str.len(), kind="stable")
+    laws = laws[: options.longest]
+    warnings.simplefilter("ignore")  # of outliers, and of rows beyond the training range
     with threadpool_limits(1), np.errstate(all="ignore"):
-        if "swarm" in options.methods:  # loads the kernels outside the timings
-            swarm(*sample(laws.iloc[0], 0, 0)[1], 0)
+        # This loads the kernels outside the timings.
+        SwarmRegressor(max_evaluations=3000).fit(*sample(laws.iloc[0], 0, 0)[1])
         groups = pd.DataFrame(run(laws, options)).groupby(["method", "noise"], sort=False)
     totals = {"found": ("found", "sum"), "laws": ("found", "size"), "seconds": ("seconds", "mean")}
     print(groups.agg(**totals).round(1).reset_index().to_markdown(index=False))

@@ -3,18 +3,18 @@
     pip install pyoperon gplearn
     python examples/benchmarks/regression.py airfoil.csv concrete.csv --out regression.jsonl
 
-A CSV file has commas, a header line and the target in its last column. Each fit is stored as it
-ends, and the same command resumes.
+A CSV file has commas, a header line and the target in its last column. Operon gets the CPU time
+that the swarm took. Each fit is stored as it ends, and the same command resumes.
 """
 
 import argparse
-import json
-import time
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from regression_methods import METHODS
+from regression_runs import stored_run, timed
 from sklearn.datasets import load_diabetes, make_friedman1
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
@@ -40,7 +40,8 @@ def coulomb():
 
 BUILT_IN = {
     "diabetes": lambda: load_diabetes(return_X_y=True, scaled=False),
-    "friedman": lambda: with_noise(*make_friedman1(600, random_state=0)),
+    "friedman-10": lambda: make_friedman1(500, 10, noise=1.0, random_state=1),
+    "friedman-50": lambda: make_friedman1(500, 50, noise=1.0, random_state=2),
     "pagie": pagie,
     "coulomb": coulomb,
 }
@@ -64,28 +65,31 @@ def read_table(path):
     return problem.columns.T, problem.target
 
 
-def measure(method, X, y, split):
+def measure(method, X, y, split, seconds):
     X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.25, random_state=split)
-    start = time.process_time()
-    predict, nodes = method(X_train, y_train, split)
-    seconds = time.process_time() - start
-    error = np.nan_to_num(np.mean((predict(X_test) - y_test) ** 2), nan=np.inf)
-    return {"r2": float(1 - error / y_test.var()), "nodes": int(nodes), "seconds": seconds}
+    if method is METHODS["operon"]:
+        predict, nodes, seconds = method(X_train, y_train, split, seconds=seconds)
+    else:
+        (predict, nodes), seconds = timed(method, X_train, y_train, split)
+
+    def r2(rows, target):
+        error = np.nan_to_num(np.mean((predict(rows) - target) ** 2), nan=np.inf)
+        return float(1 - error / target.var())
+
+    scores = {"r2": r2(X_test, y_test), "training": r2(X_train, y_train)}
+    return scores | {"nodes": int(nodes), "seconds": seconds}
 
 
 def run(tables, methods, splits, out):
-    stored = [json.loads(line) for line in out.read_text().splitlines()] if out.exists() else []
-    METHODS["swarm"](*pagie(), 0, max_evaluations=500)  # loads the kernels outside the timings
-    for split in range(splits):
+    METHODS["swarm"](*pagie(), 0, max_evaluations=3000)  # loads the kernels outside the timings
+    for split in splits:
         for table, (X, y) in tables.items():
-            for name in methods:
+            seconds = None
+            for name in dict.fromkeys(["swarm", *methods]):
                 key = {"table": table, "method": name, "split": split}
                 key |= {"data": digest(np.c_[X, y]), "settings": repr(METHODS[name].keywords)}
-                row = next((row for row in stored if key.items() <= row.items()), None)
-                if row is None:
-                    row = key | measure(METHODS[name], X, y, split)
-                    with out.open("a") as file:
-                        print(json.dumps(row), file=file)
+                row = stored_run(out, key, measure, METHODS[name], X, y, split, seconds)
+                seconds = seconds or row["seconds"]
                 yield row
 
 
@@ -93,6 +97,7 @@ def print_tables(results):
     views = [
         ("Median test R²", "r2", "median", "{:.3f}"),
         ("Lowest test R²", "r2", "min", "{:.3g}"),
+        ("Median training R²", "training", "median", "{:.3f}"),
         ("Median nodes", "nodes", "median", "{:.0f}"),
         ("Median CPU seconds", "seconds", "median", "{:.1f}"),
     ]
@@ -110,13 +115,14 @@ def main():
     parser.add_argument("csv", nargs="*", type=Path, help="tables of your own")
     parser.add_argument("--built-in", nargs="*", choices=BUILT_IN, default=list(BUILT_IN))
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
-    parser.add_argument("--splits", type=int, default=10)
+    parser.add_argument("--splits", nargs="+", type=int, default=range(10), help="their seeds")
     parser.add_argument("--out", type=Path, default=Path("regression.jsonl"))
     options = parser.parse_args()
     tables = {path.stem: read_table(path) for path in options.csv}
     tables |= {name: BUILT_IN[name]() for name in options.built_in}
-    if not 0 < len(tables) == len(options.csv) + len(options.built_in) or options.splits < 1:
-        parser.error("expected one split or more, and one table or more, all named differently")
+    if not 0 < len(tables) == len(options.csv) + len(options.built_in):
+        parser.error("expected one table or more, all named differently")
+    warnings.simplefilter("ignore")  # of outliers, and of rows beyond the training range
     with threadpool_limits(1), np.errstate(all="ignore"):
         print_tables(pd.DataFrame(run(tables, options.methods, options.splits, options.out)))
 

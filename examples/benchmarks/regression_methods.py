@@ -1,7 +1,7 @@
 """The methods of regression.py, each given about the CPU time of the swarm's default fit.
 
-A method takes (X, y, seed) and returns (predict, nodes). All search over the same functions, as
-far as they have them.
+A method takes (X, y, seed) and returns (predict, nodes). Operon also takes the seconds to spend,
+and returns those it took. All search over the same functions, as far as they have them.
 """
 
 import operator
@@ -11,6 +11,7 @@ from functools import partial, wraps
 
 import numpy as np
 from deap import algorithms, gp, tools
+from regression_runs import fit_operon, without_crossover
 from sklearn.linear_model import RidgeCV
 
 from deap_gpso.estimator import SwarmRegressor
@@ -36,8 +37,8 @@ def rescaled(method):
         offsets = X.mean(axis=0) * centre
         scales = np.sqrt(np.mean((X - offsets) ** 2, axis=0))
         scales[scales == 0] = 1
-        predict, nodes = method((X - offsets) / scales, (y - y.mean()) / y.std(), seed, **settings)
-        return lambda rows: y.mean() + y.std() * predict((rows - offsets) / scales), nodes
+        predict, *rest = method((X - offsets) / scales, (y - y.mean()) / y.std(), seed, **settings)
+        return lambda rows: y.mean() + y.std() * predict((rows - offsets) / scales), *rest
 
     return fit
 
@@ -58,15 +59,9 @@ def gsgp(X, y, seed, evaluations, **settings):
 
 
 @rescaled
-def operon(X, y, seed, **settings):
-    from pyoperon.sklearn import SymbolicRegressor
-
-    symbols = "add,sub,mul,div,square,sqrtabs,logabs,exp,sin,cos,constant,variable"
-    model = SymbolicRegressor(
-        symbols, max_length=50, generations=10**6, random_state=seed, **settings
-    )
-    model.fit(X, y)
-    return model.predict, model.stats_["model_length"]
+def operon(X, y, seed, seconds, **settings):
+    model, seconds = fit_operon(X, y, seed, seconds, max_length=50, **settings)
+    return model.predict, model.stats_["model_length"], seconds
 
 
 @rescaled
@@ -113,9 +108,8 @@ def linear(X, y, seed):
 
 METHODS = {
     "swarm": partial(swarm, max_evaluations=150_000),
-    "operon": partial(
-        operon, max_evaluations=150_000, population_size=100, optimizer_iterations=3, centre=False
-    ),
+    "no-crossover": partial(without_crossover(swarm), max_evaluations=150_000),
+    "operon": partial(operon, population_size=100, centre=False),
     "gsgp": partial(gsgp, evaluations=19_000, population=100, tournament=6, start="ramped"),
     "gplearn": partial(gplearn, population_size=500, generations=25),
     "deap": partial(plain_deap, population=500, generations=70),

@@ -66,11 +66,25 @@ def outward_lines(columns: Floats) -> tuple[Floats, Indices]:
 
 
 def between_rows(columns: Floats) -> Floats:
-    """Return points in every gap between the rows of a table with one varying column."""
-    ordered = np.sort(columns, axis=1)[:, :, np.newaxis]
+    """Return the rows of a table with one varying column in order, then points in every gap."""
+    ordered = np.sort(columns, axis=1)
     count = min(_MOST_IN_A_GAP, _MOST_IN_GAPS // columns.shape[1] | 1)
     shares = np.arange(1, count + 1) / (count + 1)
-    return (ordered[:, 1:] * shares + ordered[:, :-1] * (1 - shares)).reshape(len(columns), -1)
+    gaps = [ordered[:, 1:] * share + ordered[:, :-1] * (1 - share) for share in shares]
+    return np.ascontiguousarray(np.hstack([ordered, *gaps]))
+
+
+def has_spike(values: Floats, rows: int, low: float, high: float) -> bool:
+    """Tell whether a formula's values at `between_rows` have a peak that the rows do not resolve.
+
+    It leaves the target's range by half of it, or jumps as far at a lone row. A wave does at many.
+    """
+    half = (high - low) / 2
+    if not low - half <= values.min() <= values.max() <= high + half:
+        return True
+    steps = values[1:rows] - values[: rows - 1]
+    jumps = np.trunc(steps / half)
+    return 0 < np.count_nonzero(jumps[1:] * jumps[:-1] < 0) < _TURNS_OF_A_WAVE
 
 
 def lines_across(columns: Floats) -> Floats:

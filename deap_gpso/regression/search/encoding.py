@@ -135,7 +135,7 @@ class Encoding:
         anchors: Sum = ()
         if name == GROUP:  # its scale is its coefficient's, so a term of size 1 stays as it is
             ones = [term for term in arguments[0] if abs(term[1]) == 1]
-            anchors = tuple(ones if tied else ones[:1])
+            anchors = tuple(ones if tied or _is_exp_minus_one(arguments[0]) else ones[:1])
         inner = [self._sum(argument, owner, anchors) for argument in arguments]
         if steps is not None:
             return name, inner, exponent, None
@@ -149,6 +149,14 @@ class Encoding:
 _STEPS = {1.0: (), 2.0: (op.SQUARE, 0), 4.0: (op.SQUARE, 0) * 2, 0.5: (op.SQRT, 0)}
 _DIVISORS = {-exponent for exponent in _STEPS}
 _FREE_POWER: Term = (((("x0", ()), 0.1),), 1.0)
+
+
+def _is_exp_minus_one(terms: Sum) -> bool:
+    """Tell whether this is ±(exp(z) − 1), which any other coefficient would spoil for small z."""
+    match terms:
+        case (((), constant), (((("exp", _), 1.0),), coefficient)):
+            return constant == -coefficient
+    return False
 
 
 def _read(template: list[Any], values: Sequence[float]) -> Sum:

@@ -79,6 +79,7 @@ class Screen:
 
     def __init__(self, scorer: Scorer, site: Site) -> None:
         self.site, self._scorer = site, scorer
+        self._cost = scorer.language.cost(site.base)
         basis, self.residuals = scorer.linearised(site.base)
         host = scorer.values(((site.host, 1.0),)) * scorer.table[-1]
         host /= np.abs(host).max()
@@ -101,7 +102,7 @@ class Screen:
             _, error = self.best_of(values, values**2, self.sums)
         terms = (*base, (host + factors, 1.0))
         # The grid's brackets and constants are not yet simplified, so a part of their cost counts.
-        cost = scorer.language.cost(base) + scorer.language.cost(terms[-1:]) / 2
+        cost = self._cost + scorer.language.term_cost(terms[-1]) / 2
         return Proposal(terms, scorer.plain_score(error, cost), kind, self.site)
 
 

@@ -11,6 +11,7 @@ from deap_gpso.regression.expression.round_numbers import COEFFICIENT_PRICES, EX
 from deap_gpso.regression.numeric.domain import (
     between_rows,
     count_surprises,
+    has_spike,
     is_defined,
     keeps_clear_of_zero,
     lines_across,
@@ -124,7 +125,7 @@ class Scorer:
 
     def _set_table(self, table: Floats) -> None:
         self.table = np.ascontiguousarray(table)
-        self._target_range = (table[-2].max() + table[-2].min()) / 2, np.ptp(table[-2])
+        self._target_range = table[-2].min(), table[-2].max()
         starts = range(0, self.rows - BLOCK_ROWS + 1, BLOCK_ROWS)[:_MOST_BLOCKS]
         self.blocks = [table[:, at : at + BLOCK_ROWS].copy() for at in starts if len(starts) > 1]
         probes, nearest = self._probes
@@ -184,8 +185,10 @@ class Scorer:
         cost = self.language.cost(terms)
         if not expected < math.inf or len(encoding.free) >= self.rows:
             return None
-        if self._between is not None and self._has_spike(encoding.program):
-            return None
+        if self._between is not None:
+            values = run_program(encoding.program, self._between)
+            if has_spike(values, self.rows, *self._target_range):
+                return None
         doubt = 1 + _ROWS_BEYOND * max(leverage - _TAME_LEVERAGE, 0) / self.rows
         expected *= min(_MOST_DOUBT, doubt)  # the most for NaN too, where a probe overflows
         if not is_defined(encoding.program, self._box):
@@ -199,11 +202,6 @@ class Scorer:
             expected += min(self._overshoot(encoding.program, *self._outward), error)
         score = self.plain_score(error if error <= self.floor else expected, cost)
         return Candidate(terms, nodes, error, cost, score, expected)
-
-    def _has_spike(self, program: Floats) -> bool:
-        """Tell whether a formula leaves the target's range by over half of it between two rows."""
-        middle, span = self._target_range
-        return not np.abs(run_program(program, self._between) - middle).max() <= span
 
     def _overshoot(self, program: Floats, points: Floats, rows: Indices) -> float:
         """Return the error of one new row, if the truth is straight where the formula curves."""

@@ -33,7 +33,8 @@ _WRAPPED = 3  # candidates of each move under a link
 _RETUNING_PRICE = 40  # evaluations that a formula may take under new weights
 # The shares of the budget that the beams may take.
 _BEAMS_FOR_A_CURVE, _BEAMS_FOR_A_TABLE = 0.6, 0.15
-_FROM_A_CONSTANT, _UNDER_OTHER_NOISE = 9, 2  # extensions for a curve
+_FROM_A_CONSTANT, _UNDER_OTHER_NOISE = 8, 2  # extensions for a curve
+_DECADES = 1000  # the ratio of large targets to small ones, from which they span decades
 _SPAN_OF_RELATIVE_NOISE = 5  # the least ratio of the targets at which it differs from even noise
 # After each round from the front: the fresh rounds, and their shares of the size and the functions.
 _FRESH_SHARES, _FRESH_SHARES_NOISY = (0.35, 0.45, 0.55, 0.7), (0.35, 0.45, 0.55, 1.0)
@@ -111,6 +112,8 @@ class Search:
                 has_room = self._allowance.limit >= _LEAST_TO_START_AGAIN
                 self._reweigh(self._rival_under_other_noise() if has_room else None)
                 yield from self._build_up()
+            else:
+                self._build_on_a_power_law()
             yield from self._run(self._onward_round(), _TRIAL_MOVES)
             plan, confirmations = self._plan(), 0
             while confirmations < _CONFIRMATIONS:
@@ -155,15 +158,34 @@ class Search:
         if self._beam is None or self._beam.scorer is not self.scorer:
             self._beam = Beam(self._proposer, self.scorer, self._allowance)
         beam, target = self._beam, self.scorer.table[-2]
+        from_a_constant = beam.grow(None)
+        if is_new:
+            yield from islice(from_a_constant, 1)
         if is_new and self._is_curve:
             yield from beam.series()
-        if is_new:
-            yield from islice(beam.grow(None), _FROM_A_CONSTANT if self._is_curve else 1)
-        for link in links_for(target, self._language) if is_new and self._is_curve else ():
-            linked = self.scorer.retargeted(*link.undo(target))
-            for found in islice(Beam(self._proposer, linked, self._allowance).grow(None), 1):
-                yield self._wrapped(link, found)
+            yield from islice(from_a_constant, _FROM_A_CONSTANT)
+            for link in links_for(target, self._language):
+                yield self._wrapped(link, next(self._beam_under(link).grow(None), []))
         yield from beam.grow(self.best)
+
+    def _beam_under(self, link: Link) -> Beam:
+        scorer = self.scorer.retargeted(*link.undo(self.scorer.table[-2]))
+        return Beam(self._proposer, scorer, self._allowance)
+
+    def _build_on_a_power_law(self) -> None:
+        """Extend a product of powers by one factor, if the target spans decades.
+
+        No sum of terms comes near such a target, so the first shape is added to its logarithm.
+        """
+        target, positive = self.scorer.table[-2], self._language.positive
+        low, high = np.quantile(np.abs(target), [0.1, 0.9])
+        for link in links_for(target, self._language) if high > _DECADES * low else ():
+            if link.name == "exp" and len(positive) <= _NARROW:
+                beam = self._beam_under(link)
+                logs = tuple([(call("log", ((call(name), 1.0),)), 1.0) for name in positive])
+                with failures_ignored():
+                    start = Tuner(beam.scorer, self._allowance).refine(ONE + logs, rounds=False)
+                    self._wrapped(link, next(beam.grow(start), []))
 
     def _rival_under_other_noise(self) -> Candidate | None:
         """Return a formula for a curve that is likelier than the best, under the other noise.
