@@ -127,7 +127,8 @@ class Language:
         if len(self.varying) > 1:
             return cost * self._plain_share if _is_linear(factors) else cost
         # One column offers few plain shapes, and endless ways to bend them to the noise.
-        cost += _BEND_COST * (len(factors[1:]) + sum(map(_is_chirp, factors)))
+        bends = len(factors[1:]) - _is_saturation(factors) + sum(map(_is_chirp, factors))
+        cost += _BEND_COST * bends
         is_plain = all(_is_chain((factor,), _PLAIN_CALLS) for factor in factors)
         return cost * self._plain_share if is_plain else cost
 
@@ -142,6 +143,14 @@ class Language:
 
 def _is_linear(factors: Factors) -> bool:
     return [(base[1], power) for base, power in factors] == [((), 1)]
+
+
+def _is_saturation(factors: Factors) -> bool:
+    """Tell whether this is u/(u + k), the form that 1/(1 + k/u) takes where u may be 0."""
+    match factors:
+        case (above, (("~", ((((), _), ((below,), _)),)), -1.0)):
+            return above == below
+    return False
 
 
 def _is_chirp(factor: tuple[Base, float]) -> bool:

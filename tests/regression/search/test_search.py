@@ -51,6 +51,7 @@ def form(model):
             lambda x: 70 / (1 + 14 * exp(-0.07 * x)),
             LINEAR(9, 79, 9), 0.012, "c/(c*exp(c*x)+c)", 5000,
         ),
+        (lambda x: 93 * x / (4.3 + x), np.r_[0, GEOMETRIC(0.1, 99, 9)], 0.005, "c*x/(x+c)", 5000),
         (lambda x: 0.7 * np.maximum(x - 17.3, 0), LINEAR(0, 50, 26), 0.01, "c*max(x+c,c)", 5000),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
