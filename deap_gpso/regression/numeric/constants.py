@@ -20,6 +20,7 @@ from deap_gpso.regression.operators import Operator
 from deap_gpso.regression.types import Floats
 
 _STEPS, _TOLERANCE = 300, 1e-13
+_FEW_POINTS = 300  # beyond them, only outliers pull a formula far from its best under any loss
 _CHUNK = 20_000  # points
 _REWEIGHINGS = {"auto": 4, "huber": 20, "absolute": 30}
 _SMALLEST_CHANCE = 1e-12
@@ -169,16 +170,22 @@ def reweighed(
     sharpness: float = 1.0,
 ) -> Weighting | None:
     """Return the weighting that a model's residuals call for, or None if it lacks a value."""
-    is_retuned = loss == "auto" and len(model.parameters) < len(data) <= losses.MOST_RETUNED
-    constants = Constants(model if is_retuned else Model(model.nodes, {}), operators)
-    (values,), (slopes,) = constants.slopes(constants.model.values[np.newaxis], data.columns)
-    if not np.isfinite(values).all():
-        return None
-    with np.errstate(all="ignore"):
-        slopes = slopes[np.abs(slopes).max(axis=1) > 0]
-        slopes /= np.abs(slopes).max(axis=1, keepdims=True)
-        weighting = losses.next_weighting(loss, data, values, slopes, sharpness)
-    return weighting if np.isfinite(weighting.factors).all() else None
+
+    def weighting_with(free: Model) -> Weighting | None:
+        (values,), (slopes,) = Constants(free, operators).slopes(free.values[None], data.columns)
+        if not np.isfinite(values).all():
+            return None
+        with np.errstate(all="ignore"):
+            slopes = slopes[np.abs(slopes).max(axis=1) > 0]
+            slopes /= np.abs(slopes).max(axis=1, keepdims=True)
+            weighting = losses.next_weighting(loss, data, values, slopes, sharpness)
+        return weighting if np.isfinite(weighting.factors).all() else None
+
+    can_retune = loss == "auto" and len(model.parameters) < len(data) <= _CHUNK
+    if can_retune and len(data) <= _FEW_POINTS:
+        return weighting_with(model)
+    found = weighting_with(Model(model.nodes, {}))
+    return weighting_with(model) if can_retune and found and found.outliers.any() else found
 
 
 def tuned_to_loss(

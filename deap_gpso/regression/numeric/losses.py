@@ -9,7 +9,6 @@ from deap_gpso.regression.numeric.measurements import Measurements, Points
 from deap_gpso.regression.types import Floats
 
 ROBUST_LOSSES = ("absolute", "huber")
-MOST_RETUNED = 300  # readings, beyond which retuning a formula hardly changes its residuals
 
 _HUBER_BEND = 1.345  # standard deviations; 95% as efficient as least squares under Gaussian noise
 _OUTLIER, _SHOULDER = 5.0, 2.5  # standard deviations
@@ -151,17 +150,21 @@ def _likeliest_noise(
     found = []
     for loss, inverse in options:
         for noise in [1 / inverse, 1 / (inverse * factors)][: 1 + bool(np.ptp(factors))]:
-            surprise, step = _surprise(residuals[judged], slopes[:, judged], noise[judged])
-            outcome = loss, factors * inverse, noise, residuals - step @ slopes
-            found.append((surprise + bar * (loss == "relative"), *outcome))
-    return min(found, key=lambda each: each[0])
+            surprise, doubt, step = _surprise(residuals[judged], slopes[:, judged], noise[judged])
+            surprise += bar * (loss == "relative")
+            outcome = surprise, loss, factors * inverse, noise, residuals - step @ slopes
+            found.append((surprise + doubt, outcome))
+    return min(found, key=lambda each: each[0])[1]
 
 
-def _surprise(residuals: Floats, slopes: Floats, noise: Floats) -> tuple[float, Floats]:
-    """Return minus the restricted log likelihood of noise of these sizes, and the constants' step.
+def _surprise(residuals: Floats, slopes: Floats, noise: Floats) -> tuple[float, float, Floats]:
+    """Judge noise of these sizes, once the constants have taken the linear step that suits it.
 
-    A fit under one loss has residuals that confirm that loss. So the constants first take the
-    linear step that suits this noise.
+    Without that step, a fit under one loss would have residuals that confirm that loss.
+
+    Returns:
+        Minus the log likelihood; what the restricted likelihood (REML) adds to it, since constants
+        follow the rows that count most; and the step.
     """
     residuals, slopes = residuals / noise, slopes / noise
     scales = np.abs(slopes).max(axis=1) + 1e-300
@@ -174,10 +177,10 @@ def _surprise(residuals: Floats, slopes: Floats, noise: Floats) -> tuple[float, 
         variance = float(trust @ squares) / spare + 1e-300
         trust = (_TAILS + 1) / (_TAILS + squares / variance)
     tails = (_TAILS + 1) / 2 * np.log1p(squares / variance / _TAILS)
-    volume = np.log(sizes).sum() + np.log(scales).sum()
-    surprise = np.log(noise).sum() + spare / 2 * math.log(variance) + volume
+    surprise = np.log(noise).sum() + len(residuals) / 2 * math.log(variance)
     surprise += np.minimum(tails, _SURPRISE_OF_AN_OUTLIER).sum()
-    return float(surprise), (along / sizes) @ rotation / scales
+    doubt = np.log(sizes * scales / math.sqrt(variance)).sum()
+    return float(surprise), float(doubt), (along / sizes) @ rotation / scales
 
 
 def _in_a_run(data: Measurements, sides: Floats) -> Any:
