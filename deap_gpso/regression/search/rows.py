@@ -97,11 +97,10 @@ class Rows:
             or reweighed(self.model(each.nodes), self.language.operators, self.data, self.loss)
             for each in voters
         }
-        votes = [
-            (found.surprise + penalty(each, len(self.data)) / 2, found)
-            for each in voters
-            if (found := self._weightings[each.nodes])
-        ]
+        found = [(each, w) for each in voters if (w := self._weightings[each.nodes])]
+        # What a fit overstates was measured under one loss, so it decides only about outliers.
+        rows = len(self.data) * any(weighting.outliers.any() for _, weighting in found)
+        votes = [(w.surprise + penalty(each, rows) / 2, w) for each, w in found]
         return min(votes, key=lambda vote: vote[0])[1] if votes else None
 
     def _log_odds(self, points: Points, model: Model | None) -> Points:
