@@ -4,8 +4,7 @@ import argparse
 import math
 import re
 import sys
-from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -151,18 +150,14 @@ class _Answer:
         self.hall = tools.HallOfFame(CANDIDATES)
         self.name, self.evolved = "evolved", None
         self.is_measured = problem.field.push == "drift"
-
-    @cached_property
-    def rivals(self) -> dict[str, Any]:
-        with suppress(KeyboardInterrupt):  # the rule is worth more than its rivals
-            return self.problem.rivals(min(TUNING_EVALUATIONS, self.args.evaluations))
-        return {"standard": self.problem.standard_rule()}
+        self.rivals = {"standard": problem.standard_rule()}  # all that an interrupted run has
 
     def choose(self, best: Any, meter: Meter) -> Any:
         problem = self.problem
         whole = problem.choose([best, *(self.hall or (tree for _, tree in meter.improvements))])
         small = prune(whole, problem.toolbox(), max_evaluations=PRUNING_EVALUATIONS)
-        rule = self.evolved = problem.choose([small, whole])
+        rule = self.evolved = meter.best = problem.choose([small, whole])
+        self.rivals = problem.rivals(min(TUNING_EVALUATIONS, self.args.evaluations))
         if self.is_measured:
             self.name = problem.winner(self.rivals | {"evolved": rule})
         if self.name != "evolved":

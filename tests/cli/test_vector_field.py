@@ -232,3 +232,16 @@ def test_pruning_is_announced_only_if_the_pruned_rule_is_returned(harmless, monk
     out, err = capsys.readouterr()
     expected = (19, "Pruned from 21 to 19 nodes.\n") if harmless else (21, "")
     assert (json.loads(out)["size"], err) == expected
+
+
+def test_an_interrupt_while_rivals_are_tuned_keeps_the_rule_and_says_so(sea, monkeypatch, capsys):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(RuleProblem, "rivals", interrupt)
+    export = f"{sea[1]}.py"
+    assert main([*SMALL, *sea, "--evaluations", "8", "--json", "--export", export]) == 130
+    out, err = capsys.readouterr()
+    assert "Interrupted" in err
+    assert {row["rule"] for row in json.loads(out)["report"]} == {"evolved", "standard"}
+    assert "velocity" in runpy.run_path(export)
