@@ -78,9 +78,13 @@ class Bits(Column):
 
     @property
     def values(self) -> NDArray[Any]:  # type: ignore[override]
-        """The bits, unpacked."""
+        """The bits, unpacked into the column's kind."""
+        return self.truths().astype(DTYPES[self.kind], copy=False)
+
+    def truths(self) -> Mask:
+        """Return the bits, unpacked."""
         packed = np.frombuffer(self.bits.to_bytes((self.rows + 7) // 8, "little"), np.uint8)
-        return np.unpackbits(packed, None, self.rows, "little").astype(DTYPES[self.kind])
+        return np.unpackbits(packed, None, self.rows, "little").view(bool)
 
     def take(self, rows: Any) -> Column:
         """Return the column of some rows."""

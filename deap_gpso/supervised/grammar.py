@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from deap_gpso.trees.vocabulary import distinct_nodes
 DRAWS = 64  # of an ephemeral, to learn what it gives
 FEW_VALUES = 24  # an ephemeral that gives more different floats than this may take any value
 _FIRST, _SECOND = np.array([[2.5, -7.0, 0.3, 40.0], [1.5, 3.0, 0.3, -9.0]])
+_TABLES = np.arange(16)[:, None] >> np.arange(4) & 1 > 0
 
 
 class Wrap(NamedTuple):
@@ -148,14 +148,14 @@ class Grammar:
 
     def _shortens(self, patterns: dict[int, list[Any]], node: Node) -> bool:
         """Put a primitive above the known patterns, and keep what is new or shorter."""
-        choices = np.array(list(product(patterns, repeat=node.arity)))
+        choices = np.stack(np.meshgrid(*[list(patterns)] * node.arity), -1).reshape(-1, node.arity)
         lengths = np.array([len(patterns.get(table, ())) for table in range(16)])
         choices = choices[np.argsort(lengths[choices].sum(axis=1), kind="stable")]
-        arguments = [pack((it[:, None] >> np.arange(4) & 1).ravel(), bool) for it in choices.T]
+        arguments = [pack(_TABLES[it].ravel(), bool) for it in choices.T]
         outputs = self.call(node, arguments, 4 * len(choices))
         if not ((outputs == 0) | (outputs == 1)).all():
             return False
-        tables, firsts = np.unique(outputs.reshape(-1, 4) @ (1, 2, 4, 8), return_index=True)
+        tables, firsts = np.unique((outputs.reshape(-1, 4) @ (1, 2, 4, 8)).astype(np.uint8), return_index=True)
         found = {
             int(table): [node, *(it for part in choice for it in patterns[part])]
             for table, choice in zip(tables, choices[firsts].tolist(), strict=True)

@@ -95,14 +95,14 @@ class ColumnFunction(Function):
 
     def apply(self, arguments: list[Any]) -> Any:
         """Return the output on all rows, as an `Opaque` if another call may give another."""
-        if Opaque in map(type, arguments):
+        forms = tuple([it.form if isinstance(it, Column) else type(it) for it in arguments])
+        if Opaque in forms:
             return Opaque(release(self.apply(list(map(release, arguments)))))
         if not self.is_pure:
             if not self.varies and arguments and self.is_check_due():
                 self.check(partial(self._on_some_rows, arguments))
             if self.varies or not arguments:
                 return Opaque(_map(self.function, arguments, self.memory.rows))
-        forms = tuple([it.form if isinstance(it, Column) else type(it) for it in arguments])
         way = self.ways.get(forms)
         if way is None:
             way = self.ways[forms] = self._choose_way(forms)
@@ -209,13 +209,16 @@ def _as_gate(function: Callable[..., Any], kinds: list[type], otherwise: Way) ->
     ]
 
     def gate(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+        bits = []
         for argument in arguments:
             if type(argument) is Bits:
+                bits.append(argument.bits)
                 rows = argument.rows
-            elif repr(argument) == "-0.0" or argument not in (0, 1):
+            elif argument == 1 or (argument == 0 and math.copysign(1, argument) > 0):
+                bits.append(-1 if argument else 0)  # all bits of -1 are set
+            else:
                 return otherwise(function, arguments)
         ones, total = (1 << rows) - 1, 0
-        bits = [it.bits if type(it) is Bits else ones if it else 0 for it in arguments]
         for places in products:
             term = ones
             for place in places:

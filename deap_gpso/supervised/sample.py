@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 from deap import gp
+from numpy.typing import NDArray
 
 from deap_gpso.randomness import random_state_kept, seed_generators
 from deap_gpso.supervised import losses
 from deap_gpso.supervised.columns import Bits, Column, Floats, as_column, as_floats, join
 from deap_gpso.supervised.donors import Donors, Library, shelf_of
 from deap_gpso.supervised.grammar import Grammar
-from deap_gpso.supervised.task import ColumnEvaluator, Supervised
+from deap_gpso.supervised.task import Supervised
 from deap_gpso.trees.geometry import Node, Tree, subtree_ends
 from deap_gpso.trees.outputs import release
 
@@ -75,7 +76,7 @@ class Sample:
         ends = rng.integers(len(task), size=(2, self.guards))
         shares = rng.uniform(-REACH, 1 + REACH, self.guards)
         columns = [self._with_guards(column, ends, shares) for column in columns]
-        self.evaluator = ColumnEvaluator(task.pset, *columns, max_bytes=task.max_bytes // 8)
+        self.evaluator = task.evaluator.on(columns, task.max_bytes // 8)
         with random_state_kept():  # the same in every process, and whenever it is made
             seed_generators(0)
             self.grammar = Grammar(self.pset, self.evaluator.functions())
@@ -212,10 +213,11 @@ class Trace:
         kind = output.kind if isinstance(output, Column) else type(output)
         return self.sample.library.is_logic or kind is bool or kind is np.bool_
 
-    def ranked(self, places: list[int]) -> Floats:
+    def ranked(self, places: list[int]) -> NDArray[Any]:
         """Return the outputs of some nodes on the ranking rows, a row for each node."""
-        start = self.sample.guards
-        return np.array([self.floats(it)[start : start + self.sample.ranked] for it in places])
+        outputs = [self.outputs[place] for place in places]
+        rows = [it.truths() if type(it) is Bits else as_floats(it, self.sample.rows) for it in outputs]
+        return np.array(rows)[:, self.sample.guards : self.sample.guards + self.sample.ranked]
 
     def donors(self, slot: type, *, is_binary: bool, below: list[int]) -> Donors:
         """Return the library's donors, some subtrees, and the arguments of the nodes `below`."""

@@ -32,6 +32,13 @@ class ColumnEvaluator(Evaluator):
         trees = [individual] if is_tree(individual) else trees_for_sets(individual, self._sets)
         return release(self._output(trees, 0, every))
 
+    def on(self, columns: list[Column], max_bytes: int) -> "ColumnEvaluator":
+        """Return an evaluator of other rows, which need not try out the functions again."""
+        other = object.__new__(ColumnEvaluator)
+        *sets, _, memory = self.__getstate__()
+        other.__setstate__((*sets, columns, memory.taught(Memory(max_bytes))))
+        return other
+
     def functions(self, trees: Sequence[Tree] = ()) -> dict[Any, Any]:
         """Return the main set's functions by name, with the ADFs among `trees`."""
         _, names, memory = self._current_scope()
@@ -77,10 +84,10 @@ class Supervised:
 
     # toolbox.register would copy a __dict__
     __slots__ = (
-        "_evaluator",
         "_names",
         "by_row",
         "columns",
+        "evaluator",
         "loss",
         "max_bytes",
         "pset",
@@ -113,7 +120,7 @@ class Supervised:
             self._names = list(psets[0].arguments)
         self.target = read_targets(y, len(self.columns[0]))
         self.targets = _checked_targets(self.target, self.loss)
-        self._evaluator = ColumnEvaluator(pset, *self.columns, max_bytes=max_bytes)
+        self.evaluator = ColumnEvaluator(pset, *self.columns, max_bytes=max_bytes)
         self.sample: Any = None  # the rows and donors of mutBackprop, made at its first call
         with np.errstate(all="ignore"):
             self.by_row = np.ndim(self._losses(self.target)) > 0
@@ -121,7 +128,7 @@ class Supervised:
     @np.errstate(all="ignore")
     def __call__(self, individual: Individual) -> tuple[float]:
         """Return the mean loss, as a fitness."""
-        output, target = self._evaluator.output(individual), self.target
+        output, target = self.evaluator.output(individual), self.target
         if type(output) is type(target) is Bits and self.loss in _COUNT_WRONG_BITS:
             loss = (output.bits ^ target.bits).bit_count() / target.rows
         else:
@@ -137,20 +144,20 @@ class Supervised:
                 "Expected a loss for each row, but this task's loss returns a single number. "
                 "Leave the mean out of it: loss=lambda outputs, targets: abs(outputs - targets)"
             )
-        values: Floats = self._losses(self._evaluator.output(individual))
+        values: Floats = self._losses(self.evaluator.output(individual))
         return values if values.sum() < math.inf else np.full(len(self), math.inf)
 
     @np.errstate(all="ignore")
     def outputs(self, individual: Individual) -> NDArray[Any]:
         """Return the tree's output on each row, with NaN where it raises."""
-        return _as_array(self._evaluator.output(individual), len(self))
+        return _as_array(self.evaluator.output(individual), len(self))
 
     @np.errstate(all="ignore")
     def predict(self, individual: Individual, X: Any) -> NDArray[Any]:
         """Return the tree's output on other rows. A data frame's columns are matched by name."""
         pset = self.pset[0] if isinstance(self.pset, Sequence) else self.pset
         columns = read_rows(X, pset, self._names)
-        evaluator = ColumnEvaluator(self.pset, *columns, max_bytes=self.max_bytes)
+        evaluator = self.evaluator.on(columns, self.max_bytes)
         return _as_array(evaluator.output(individual), len(columns[0]))
 
     def __len__(self) -> int:

@@ -174,12 +174,12 @@ class Function:
             arguments. Its outputs are then never kept.
     """
 
-    __slots__ = ("calls", "function", "harmless_arity", "memory", "varies")
+    __slots__ = ("_next_check", "calls", "function", "harmless_arity", "memory", "varies")
 
     def __init__(self, function: Callable[..., Any], memory: "Memory") -> None:
         self.function = function
         self.serve(memory)
-        self.calls, self.varies = 0, False
+        self.calls, self._next_check, self.varies = 0, 1, False
         is_ufunc = isinstance(function, np.ufunc)
         self.harmless_arity = getattr(function, "nin") if is_ufunc else _HARMLESS.get(id(function))  # noqa: B009
 
@@ -203,19 +203,20 @@ class Function:
         return hold(self.function(*map(release, arguments)))
 
     def is_check_due(self) -> bool:
-        """Count a call, and tell whether it is one to check: the 1st, 2nd, 4th, 8th and so on."""
-        calls = self.calls = self.calls + 1
-        return not calls & (calls - 1)
+        """Count a call, and tell whether it is one to check: the 1st, 4th, 16th and so on."""
+        self.calls += 1
+        if is_due := self.calls >= self._next_check:
+            self._next_check *= 4
+        return is_due
 
     def check(self, call: Callable[[], Any]) -> Any:
         """Return the held result of `call`, and note whether it `varies`."""
-        before = pickle.dumps(get_random_state())
+        # A draw shows in the generator even if it changes nothing this time. A second call would
+        # then take numbers that a seeded script expects elsewhere.
+        before = self.calls == 1 and pickle.dumps(get_random_state())
         first = call()
-        if type(first) is Opaque:
-            return first
-        # A second call would take numbers that a seeded script expects to get elsewhere.
-        drew = pickle.dumps(get_random_state()) != before
-        if drew or not is_same(first, call()):
+        drew = before and before != pickle.dumps(get_random_state())
+        if type(first) is not Opaque and (drew or not is_same(first, call())):
             self.varies = True
             self.memory.room = -sys.maxsize  # forget its earlier outputs
             self.memory.references.clear()
@@ -266,7 +267,10 @@ class Memory:
 
     def successor(self) -> "Memory":
         """Return an empty memory that takes this one's place, in workers too."""
-        memory = Memory(self.max_bytes, self._owner)
+        return self.taught(Memory(self.max_bytes, self._owner))
+
+    def taught(self, memory: "Memory") -> "Memory":
+        """Return another memory, which now knows what this one knows of the functions."""
         memory.functions = {key: copy(function) for key, function in self.functions.items()}
         return memory
 
