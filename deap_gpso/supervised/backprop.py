@@ -3,16 +3,22 @@
 import math
 import random
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 
 from deap_gpso.operators.mutation import mutBlend
 from deap_gpso.supervised.number_edits import NumberEdits
-from deap_gpso.supervised.sample import P, Sample, Trace
+from deap_gpso.supervised.sample import Sample
 from deap_gpso.supervised.task import Supervised
-from deap_gpso.supervised.truth_edits import truth_edits
+from deap_gpso.supervised.trace import Trace
+from deap_gpso.supervised.truth_edits import truth_edit
 from deap_gpso.trees.geometry import Individual, Node, replace_nodes, trees_for_sets
+
+RANDOM_SHARE = 0.2  # of the calls, which go straight to mutBlend
+PLACES = 3  # nodes that one call looks at
+ROOT_SHARE = 0.15  # of those, which are the root whatever the tree's size
+OVERSHOOT = 1.0  # ranges of the target, beyond which an output between the rows counts as a pole
+SLACK = 0.002  # the share by which the loss may rise for each node that goes
 
 
 @np.errstate(all="ignore")
@@ -47,7 +53,7 @@ def mutBackprop(individual: Individual, task: Supervised) -> tuple[Individual]:
         )
     psets = task.pset if isinstance(task.pset, Sequence) else [task.pset]
     tree, *adfs = trees_for_sets(individual, psets)
-    if random.random() >= P["random"]:
+    if random.random() >= RANDOM_SHARE:
         if task.sample is None or not task.sample.is_current():
             task.sample = Sample(task)
         if nodes := _improved(Trace(list(tree), adfs, task.sample)):
@@ -58,33 +64,29 @@ def mutBackprop(individual: Individual, task: Supervised) -> tuple[Individual]:
 
 def _improved(trace: Trace) -> list[Node] | None:
     """Return the nodes of a tree that is better or smaller on the sample, if one is found."""
-    sample = trace.sample
-    error = sample.errors(trace.outputs[0]).sum()
+    sample, output = trace.sample, trace.outputs[0]
+    error = sample.errors(output).sum()
     if not error < math.inf:
         return None
-    places = [_choose_node(trace) for _ in range(P["places"])]
-    if trace.is_truth(places[0]):
-        truths = list(filter(trace.is_truth, dict.fromkeys(places)))[: P["tries"]]
-        children = chain.from_iterable(truth_edits(trace, place) for place in truths)
-        if not P["bcheck"]:
-            return next(children, None)
-    else:
-        children = NumberEdits(trace).children([it for it in places if not trace.is_truth(it)])
-    for nodes in children:
-        output = trace.run(nodes)
-        if sample.overshoot(output) > max(P["guard"], sample.overshoot(trace.outputs[0])):
-            continue
-        allowed = error * (
-            1 + P["slack"] * max(len(trace.nodes) - len(nodes), 0) - 1e-9
-        ) + sample.rounding * (len(nodes) < len(trace.nodes))
-        if sample.errors(output).sum() <= allowed:
-            return nodes
-    return None
+    places = [_choose_node(trace) for _ in range(PLACES)]
+    truths = list(filter(trace.is_truth, dict.fromkeys(places)))
+    if places[0] in truths:
+        return next(filter(None, (truth_edit(trace, place) for place in truths)), None)
+    nodes = NumberEdits(trace).child([place for place in places if place not in truths])
+    if nodes is None:
+        return None
+    # That edit was chosen on a straight-line picture of the tree, so it has to be tried.
+    new = trace.run(nodes)
+    overshoot, saved = sample.overshoot(new), len(trace.nodes) - len(nodes)
+    if overshoot > OVERSHOOT and overshoot > sample.overshoot(output):
+        return None
+    allowed = error * (1 + SLACK * saved) + sample.rounding if saved > 0 else error * (1 - 1e-9)
+    return nodes if sample.errors(new).sum() <= allowed else None
 
 
 def _choose_node(trace: Trace) -> int:
     """Draw a node. A number below a comparison has no slope, so the comparison stands for it."""
-    index = 0 if random.random() < P["root"] else random.randrange(len(trace.nodes))
+    index = 0 if random.random() < ROOT_SHARE else random.randrange(len(trace.nodes))
     above = index
     while above >= 0 and not trace.is_truth(above):
         above = trace.parents[above]

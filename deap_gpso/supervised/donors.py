@@ -18,11 +18,11 @@ from deap_gpso.trees.outputs import Opaque
 
 Singles: TypeAlias = NDArray[np.float32]
 
-DONORS = 500  # beside the leaves, the gates and the thresholds
+DONORS = 250  # beside the leaves, the gates and the thresholds
 LARGEST = 9  # nodes
 MOST_PAIRS = 100  # of terminals, for which all gates are donors
 THRESHOLDS = 24  # for each terminal, if there are few
-TAIL = 12.0  # a donor is taken to have a pole if it strays so many mean deviations from its mean
+TAIL = 8.0  # a donor is taken to have a pole if it strays so many mean deviations from its mean
 
 
 class Shelf(NamedTuple):

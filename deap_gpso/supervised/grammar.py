@@ -155,7 +155,9 @@ class Grammar:
         outputs = self.call(node, arguments, 4 * len(choices))
         if not ((outputs == 0) | (outputs == 1)).all():
             return False
-        tables, firsts = np.unique((outputs.reshape(-1, 4) @ (1, 2, 4, 8)).astype(np.uint8), return_index=True)
+        tables, firsts = np.unique(
+            (outputs.reshape(-1, 4) @ (1, 2, 4, 8)).astype(np.uint8), return_index=True
+        )
         found = {
             int(table): [node, *(it for part in choice for it in patterns[part])]
             for table, choice in zip(tables, choices[firsts].tolist(), strict=True)

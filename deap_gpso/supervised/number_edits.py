@@ -6,7 +6,6 @@ the choice of a donor is a problem of least squares, which matrix products solve
 
 import math
 import random
-from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -16,10 +15,15 @@ from deap_gpso.deap_internals import make_ephemeral
 from deap_gpso.supervised.columns import Floats, as_floats
 from deap_gpso.supervised.donors import Donors
 from deap_gpso.supervised.grammar import Wrap
-from deap_gpso.supervised.sample import P, Trace, log_uniform
+from deap_gpso.supervised.trace import Trace, draw_price
 from deap_gpso.trees.geometry import Node
-from deap_gpso.trees.identity import same_nodes
 
+PRICES = 0.003, 0.05  # the range of the share of the loss that a new node must remove
+CONSTANTS = 12  # that are fitted at a time
+DAMPING = 1e-6  # keeps still those that do the same as others
+TUNING_SHARE = 0.1  # of the calls, which only fit constants
+REPLACING_SHARE = 0.35  # of the openings, in which the donor replaces the node
+OFFSET_SHARE = 0.6  # of the openings, in which a constant is added to the donor
 _STEP = 2**-20
 _RESOLUTION = 5e-6  # of a share of a sum of squares, in single precision
 
@@ -58,27 +62,24 @@ class NumberEdits:
         self.trace, self.sample, self.grammar = trace, trace.sample, trace.sample.grammar
         residuals, self.weights = self.sample.least_squares(trace.floats(0)[self.sample.real])
         self.residuals = residuals * self.weights
-        self.price = log_uniform(P["lo"], P["hi"])
+        self.price = draw_price(*PRICES)
         free = [place for place, node in enumerate(trace.nodes) if type(node) in self.grammar.free]
-        chosen = free if len(free) <= P["consts"] else random.sample(free, P["consts"])
+        chosen = free if len(free) <= CONSTANTS else random.sample(free, CONSTANTS)
         slopes = {place: self._weighted(trace.slope(place)) for place in chosen}
         self.slopes = {place: it for place, it in slopes.items() if 0 < it @ it < math.inf}
         self._bases: dict[tuple[int, ...], Floats] = {}
 
-    def children(self, places: list[int]) -> Iterator[list[Node]]:
-        """Yield trees with an edit at one of `places`, the most promising first."""
-        if self.slopes and random.random() < P["tune"]:
-            yield from self._tuned()
-            return
+    def child(self, places: list[int]) -> list[Node] | None:
+        """Return the tree with the best edit at one of `places`, or only with new constants."""
+        if self.slopes and random.random() < TUNING_SHARE:
+            return self._fitted(tuple(self.slopes), [], self.residuals)[0]
         donors = cache(lambda slot: self.trace.donors(slot, is_binary=False, below=places))
         openings = filter(None, map(self._opening, places))
         edits = [self._best_edit(it, donors(it.slot)) for it in openings if donors(it.slot).trees]
-        present = (it := self.residuals[: self.sample.ranked]) @ it + self.sample.rounding
-        for edit in sorted(edits, key=_score)[: P["verify"]]:
-            if edit.score < present * P["hope"]:
-                yield from self._applied(edit)
-        if self.slopes and P["lasttune"]:
-            yield from self._tuned()
+        best, residuals = min(edits, key=_score, default=None), self.residuals[: self.sample.ranked]
+        if best and best.score < residuals @ residuals + self.sample.rounding:
+            return self._applied(best)
+        return None
 
     def _weighted(self, values: Any) -> Floats:
         if type(values) is float:
@@ -90,7 +91,7 @@ class NumberEdits:
         trace, grammar = self.trace, self.grammar
         slot, value, slope = trace.slot(index), trace.floats(index), trace.slope(index)
         wraps = grammar.wraps(slot, trace.nodes[index].ret)
-        wrap = random.choice(wraps) if wraps and random.random() > P["replace"] else None
+        wrap = random.choice(wraps) if wraps and random.random() > REPLACING_SHARE else None
         if wrap:  # a straight line through its outputs for a donor near 1
             calls = [wrap.ordered(trace.outputs[index], it) for it in (1.0, 1.0 + _STEP)]
             low, high = (grammar.call(wrap.node, it, self.sample.rows) for it in calls)
@@ -104,7 +105,7 @@ class NumberEdits:
         is_added = wrap and wrap.node.name in grammar.adders
         inside = range(0) if is_added else range(index, trace.ends[index])
         constants = tuple(place for place in self.slopes if place not in inside)
-        adder = grammar.arithmetic(slot).adder if random.random() < P["affine"] else None
+        adder = grammar.arithmetic(slot).adder if random.random() < OFFSET_SHARE else None
         return Opening(index, wrap, slot, wanted, lever, constants, adder)
 
     def _best_edit(self, opening: Opening, donors: Donors) -> Edit:
@@ -118,7 +119,7 @@ class NumberEdits:
         growth = 1 if opening.wrap else -self.trace.size(opening.index_)
 
         def edit(squares: float, added: int, *parts: Any) -> Edit:
-            score = (squares + self.sample.rounding) * math.exp(price * (growth + added))
+            score = (squares + self.sample.rounding) * np.exp(price * (growth + added))
             return Edit(score, opening, *parts)
 
         edits = []
@@ -159,8 +160,8 @@ class NumberEdits:
             self._bases[constants] = slopes
         return self._bases[constants]
 
-    def _applied(self, edit: Edit) -> Iterator[list[Node]]:
-        """Yield the tree with an edit, and with its constants fitted on all rows of the sample."""
+    def _applied(self, edit: Edit) -> list[Node] | None:
+        """Return the tree with an edit, and with its constants fitted on all rows of the sample."""
         trace, (_, opening, donor, multiplier) = self.trace, edit
         index, wrap, slot, wanted, lever, constants, adder = opening
         new = [lever] if adder or not donor else []
@@ -170,48 +171,36 @@ class NumberEdits:
                 new.append(effect)
             else:
                 wanted = wanted - effect
-        ephemeral = self.grammar.arithmetic(slot).ephemeral
-        for nodes, values in self._fits(constants, new, wanted):
-            leaves = [make_ephemeral(ephemeral, value) for value in values]
-            branch = [multiplier, leaves[-1], *donor] if multiplier else donor
-            if not donor:
-                branch = leaves
-            elif adder:
-                branch = [adder, leaves[0], *branch]
-            if wrap:
-                first, second = wrap.ordered(nodes[index : trace.ends[index]], branch)
-                branch = [wrap.node, *first, *second]
-            child = trace.spliced(index, branch, nodes)
-            if len(child) > 1 and not same_nodes(child, trace.nodes):
-                yield child
+        nodes, values = self._fitted(constants, new, wanted)
+        if nodes is None:
+            return None
+        leaves = [make_ephemeral(self.grammar.arithmetic(slot).ephemeral, it) for it in values]
+        branch = [multiplier, leaves[-1], *donor] if multiplier else donor or leaves
+        if donor and adder:
+            branch = [adder, leaves[0], *branch]
+        if wrap:
+            first, second = wrap.ordered(nodes[index : trace.ends[index]], branch)
+            branch = [wrap.node, *first, *second]
+        child = trace.spliced(index, branch, nodes)
+        return child if len(child) > 1 else None  # many scripts cannot score a lone terminal
 
-    def _tuned(self) -> Iterator[list[Node]]:
-        return (nodes for nodes, _ in self._fits(tuple(self.slopes), [], self.residuals))
-
-    def _fits(
+    def _fitted(
         self, constants: tuple[int, ...], new: list[Floats], wanted: Floats
-    ) -> Iterator[tuple[list[Node], list[float]]]:
-        """Yield the tree's nodes with moved constants, and the values of the new ones.
-
-        The first is a step of Gauss-Newton, and the second is damped as Levenberg-Marquardt's are.
-        """
+    ) -> tuple[list[Node] | None, list[float]]:
+        """Take a Gauss-Newton step. Return the tree with moved constants, and the `new` ones."""
+        nodes = self.trace.nodes.copy()
         if not constants and not new:
-            yield self.trace.nodes, []
-            return
+            return nodes, []
         slopes = np.array([*map(self.slopes.get, constants), *new])
-        gram, right = slopes @ slopes.T, slopes @ wanted
-        for damping in P["damps"] if constants else (0.0,):
-            factors = [damping] * len(constants) + [1e-12] * len(new)
-            try:
-                steps = np.linalg.solve(gram + np.diag(gram.diagonal() * factors), right).tolist()
-            except np.linalg.LinAlgError:
-                return
-            if not math.isfinite(sum(steps)):
-                return
-            nodes = self.trace.nodes.copy()
-            for place, step in zip(constants, steps, strict=False):
-                nodes[place] = make_ephemeral(type(nodes[place]), nodes[place].value + step)
-            yield nodes, steps[len(constants) :]
+        gram = slopes @ slopes.T
+        gram.flat[:: len(gram) + 1] *= [1 + DAMPING] * len(constants) + [1 + 1e-12] * len(new)
+        try:
+            steps = np.linalg.solve(gram, slopes @ wanted).tolist()
+        except np.linalg.LinAlgError:
+            return None, []
+        for place, step in zip(constants, steps, strict=False):
+            nodes[place] = make_ephemeral(type(nodes[place]), nodes[place].value + step)
+        return nodes if math.isfinite(sum(steps)) else None, steps[len(constants) :]
 
 
 def _score(edit: Edit) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from deap_gpso.checks import check_count
 from deap_gpso.deap_internals import is_pset, is_tree
 from deap_gpso.supervised import losses
 from deap_gpso.supervised.columns import Bits, Column, Floats, as_column, as_floats
@@ -16,6 +17,8 @@ from deap_gpso.trees.evaluator import Evaluator
 from deap_gpso.trees.geometry import Individual, Tree, trees_for_sets
 from deap_gpso.trees.outputs import Memory, release
 from deap_gpso.trees.vocabulary import main_sets
+
+SAMPLE_SHARE = 8  # one part in so many of `max_bytes` is for the sample of mutBackprop
 
 
 class ColumnEvaluator(Evaluator):
@@ -84,6 +87,7 @@ class Supervised:
 
     # toolbox.register would copy a __dict__
     __slots__ = (
+        "__weakref__",
         "_names",
         "by_row",
         "columns",
@@ -120,7 +124,8 @@ class Supervised:
             self._names = list(psets[0].arguments)
         self.target = read_targets(y, len(self.columns[0]))
         self.targets = _checked_targets(self.target, self.loss)
-        self.evaluator = ColumnEvaluator(pset, *self.columns, max_bytes=max_bytes)
+        own_bytes = check_count("max_bytes", max_bytes, 0) - max_bytes // SAMPLE_SHARE
+        self.evaluator = ColumnEvaluator(pset, *self.columns, max_bytes=own_bytes)
         self.sample: Any = None  # the rows and donors of mutBackprop, made at its first call
         with np.errstate(all="ignore"):
             self.by_row = np.ndim(self._losses(self.target)) > 0
@@ -164,7 +169,7 @@ class Supervised:
         return len(self.targets)
 
     def __getstate__(self) -> tuple[None, dict[str, Any]]:
-        return None, {name: getattr(self, name) for name in self.__slots__} | {"sample": None}
+        return None, {name: getattr(self, name) for name in self.__slots__[1:]} | {"sample": None}
 
     def _losses(self, output: Any) -> Any:
         rows, loss = len(self.targets), self.loss

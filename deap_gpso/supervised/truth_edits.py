@@ -1,18 +1,21 @@
 """What `mutBackprop` puts in place of a node that gives truth values."""
 
 import random
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from deap_gpso.supervised.columns import Bits, Floats
-from deap_gpso.supervised.sample import P, Trace, log_uniform
+from deap_gpso.supervised.trace import Trace, draw_price
 from deap_gpso.trees.geometry import Node
 
+FIRSTS = 8  # subtrees that are tried as a gate's first input
+ROWS = 128  # of the wrong rows, and of the right ones, on which branches are ranked
+PRICES = 0.01, 0.1  # the range of what a node costs, in rows
 
-def truth_edits(trace: Trace, index: int) -> Iterator[list[Node]]:
-    """Yield the tree with a better or smaller branch at `index`, if there seems to be one.
+
+def truth_edit(trace: Trace, index: int) -> list[Node] | None:
+    """Return the tree with a better or smaller branch at `index`, if there seems to be one.
 
     A branch's loss is linear in its truth values. So matrix products give the loss of each donor
     B, and that of each gate on B and a subtree A.
@@ -20,28 +23,27 @@ def truth_edits(trace: Trace, index: int) -> Iterator[list[Node]]:
     slot = trace.slot(index)
     donors = trace.donors(slot, is_binary=True, below=[index])
     if not donors.trees:
-        return
+        return None
     others = [
         place
         for place, output in enumerate(trace.outputs)
         if type(output) is Bits and issubclass(trace.nodes[place].ret, slot)
     ]
-    firsts = [index, *random.sample(others, min(len(others), P["firsts"] - 1))]
+    firsts = [index, *random.sample(others, min(len(others), FIRSTS - 1))]
     a_values, a_sizes = trace.ranked(firsts), np.array(list(map(trace.size, firsts)))
     rows, costs = _costs_of_being_true(trace, index, a_values[0] > 0)
     weighted = a_values[:, rows] * costs
     products = donors.times(np.vstack([costs, weighted]), rows)
     by_one, by_a, by_b, by_ab = costs.sum(), weighted.sum(axis=1), products[0], products[1:]
 
-    price = log_uniform(P["blo"], P["bhi"]) * (len(trace.nodes) / 50) ** P["bgrow"]
+    price = draw_price(*PRICES)
     least, branch = by_a[0] + price * (a_sizes[0] - 0.5), None
     scores = by_b + price * donors.sizes
     if not index:
         scores[donors.sizes == 1] = np.inf
     if scores[best := scores.argmin()] < least:
         least, branch = scores[best], donors.trees[best]
-    gates = trace.sample.grammar.gates(slot)
-    for gate in random.sample(gates, min(len(gates), P["gates"])):
+    for gate in trace.sample.grammar.gates(slot):
         (one, a, b, ab), (own_nodes, a_count, b_count) = gate.terms, gate.counts
         scores = ab * by_ab + (b * by_b + price * b_count * donors.sizes)
         lows = scores.min(axis=1) + (a * by_a + price * a_count * a_sizes)
@@ -49,8 +51,7 @@ def truth_edits(trace: Trace, index: int) -> Iterator[list[Node]]:
         if lows[first := lows.argmin()] < least:
             second = donors.trees[scores[first].argmin()]
             least, branch = lows[first], gate.filled(trace.subtree(firsts[first]), second)
-    if branch:
-        yield trace.spliced(index, branch)
+    return trace.spliced(index, branch) if branch else None
 
 
 def _costs_of_being_true(
@@ -58,16 +59,16 @@ def _costs_of_being_true(
 ) -> tuple[NDArray[np.intp], Floats]:
     """Run the path to the root with a node false and true. Return the rows on which that matters.
 
-    The rows that are now wrong count for more. Of many, some stand in for the others.
+    Of many, some stand in for the others. Wrong rows are drawn apart, so that few are not missed.
     """
     sample = trace.sample
     if_false, if_true = (sample.errors(trace.root_output(index, it)) for it in (False, True))
     costs = np.fmax(np.fmin((if_true - if_false)[: sample.ranked], 1e6), -1e6)
     costs /= np.abs(costs).max() or 1
-    wrong, right = (np.flatnonzero(it) for it in (costs * (now - 0.5) > 0, costs * (now - 0.5) < 0))
+    regrets = costs * (now - 0.5)
     chosen, weights = [], []
-    for rows, weight in ((wrong, log_uniform(1, P["aim"])), (right, 1.0)):
-        stride = len(rows) // P["trows"] + 1  # the sample's rows are in random order
+    for rows in (np.flatnonzero(regrets > 0), np.flatnonzero(regrets < 0)):
+        stride = len(rows) // ROWS + 1  # the sample's rows are in random order
         chosen.append(rows[random.randrange(stride) :: stride])
-        weights.append(costs[chosen[-1]] * (weight * stride))
+        weights.append(costs[chosen[-1]] * stride)
     return np.concatenate(chosen), np.concatenate(weights)

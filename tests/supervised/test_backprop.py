@@ -50,10 +50,9 @@ def test_it_finds_a_missing_term_and_its_factor():
 
 def test_it_sees_through_a_function_that_has_no_inverse():
     pset = pset_of(2, *RING, (lambda value: value * value * value - value, 1, "fold"))
-    inner = A + A * B * B
-    task = Supervised(pset, ROWS / 2, (inner / 2) ** 3 - inner / 2)
-    start = task(tree("fold(x0)", pset))[0]
-    assert least_loss("fold(x0)", task) < start / 2
+    inner = A / 4 + A * B * B / 64
+    task = Supervised(pset, ROWS / 4, inner**3 - inner)
+    assert least_loss("fold(x0)", task) < 1e-30
 
 
 def test_it_fits_constants_deep_in_a_tree():
