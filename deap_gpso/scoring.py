@@ -84,11 +84,11 @@ def rank(individual: Individual, key: Callable[[Individual], Any] | None = None)
     if key is not None:
         value = key(individual)
         return (value,) if value == value else ()
-    return (values if _compares_as_deap(fitness.__class__) else fitness,)
+    return (values if compares_as_deap(fitness.__class__) else fitness,)
 
 
 @lru_cache(maxsize=16)
-def _compares_as_deap(kind: Any) -> bool:
+def compares_as_deap(kind: Any) -> bool:
     """DEAP's own comparison is that of the weighted values, and those compare at C speed."""
     return all(getattr(kind, name) is getattr(base.Fitness, name) for name in _COMPARISONS)
 

@@ -18,6 +18,7 @@ class Restarts(Wrapper):
         kept: Points that do not guide now: members that wait, and the bests of earlier starts.
         to_beat: The best of the earlier starts: one point, or none.
         smallest: The smallest tree of the best rank, if that is to be the answer.
+        worst: The last few of the initial population.
         age: Moves since the last start.
         last_gain: The age at which the best rank last rose.
     """
@@ -29,11 +30,13 @@ class Restarts(Wrapper):
         self.kept: list[Point] = []
         self.to_beat: list[Point] = []
         self.smallest: list[Point] = []
+        self.worst: list[Point] = []
         self.age = self.last_gain = 0
         self._top: Any = ()
 
     def start(self, points: list[Point]) -> list[Point]:
         self.queue, self.kept = self.order(points), list(points)
+        self.worst = [point for point in self.queue if point.rank][-3:]
         positions = self._launch(points)
         self._note_smallest(points)
         return positions

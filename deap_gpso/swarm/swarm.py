@@ -130,7 +130,7 @@ class Swarm:
         checks.check_halloffame(halloffame)
         check_direction(getattr(toolbox, "evaluate", None), population[0])
         self.population, self.halloffame, self.key = population, halloffame, key
-        name, inner = choose_guidance(guidance, toolbox, population[0], key)
+        name, inner = choose_guidance(guidance, toolbox, population[0], key, max_size == "auto")
         self.guidance = inner
 
         given = {"inertia": inertia, "memory": memory, "sociality": sociality}

@@ -150,8 +150,9 @@ class Validation(Stateful):
                 return float(spread * math.sqrt(1 / len(first) + 1 / len(second)))
             if first.shape[1] == 1:
                 return TOLERANCE * scale
-            # A single wild row is within one error of its own, so the best tree's error caps it.
-            return float(min(first[0].std(), (first - second)[0].std()) * math.sqrt(first.shape[1]))
+            # A single wild row is within one error of its own, so half the best tree's is the cap.
+            spread = min(first[0].std() / 2, (first - second)[0].std())
+            return float(spread * math.sqrt(first.shape[1]))
 
     def _total(self, key: bytes) -> float:
         total = float(sum(terms.sum() for terms in self.scores[key])) / len(self.scores[key])

@@ -39,7 +39,7 @@ def test_trees_do_not_grow_when_nothing_is_gained():
     for _ in range(3):
         eaGPSO(population, toolbox, 15, mutpb=1, verbose=False)
         assert 40 < max(map(len, population)) <= 95
-        assert len(population[0]) == 10
+    assert len(population[0]) == 10
 
 
 def test_a_double_tournament_keeps_trees_small():

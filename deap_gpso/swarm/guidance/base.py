@@ -42,7 +42,8 @@ class Point(NamedTuple):
     @property
     def size(self) -> int:
         """The number of nodes in its trees."""
-        return sum([len(tree.nodes) for tree in self.genome])
+        genome = self.genome
+        return len(genome[0].nodes) if len(genome) == 1 else sum(len(one.nodes) for one in genome)
 
 
 class Stateful:

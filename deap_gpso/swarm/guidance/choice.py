@@ -6,10 +6,11 @@ from typing import Any
 from deap import base, tools
 
 from deap_gpso.operators.substitution import undecorated
+from deap_gpso.scoring import compares_as_deap
 from deap_gpso.swarm.guidance.base import Guidance
 from deap_gpso.swarm.guidance.cases import Cases
 from deap_gpso.swarm.guidance.pareto import Pareto
-from deap_gpso.swarm.guidance.ranked import Ranked
+from deap_gpso.swarm.guidance.ranked import Parsimonious, Ranked
 from deap_gpso.trees.geometry import Individual
 
 MOST_IN_ORDER = 5  # weights; more than these are cases, unless the selection says otherwise
@@ -23,6 +24,7 @@ def choose_guidance(
     toolbox: base.Toolbox,
     sample: Individual,
     key: Callable[[Individual], Any] | None,
+    parsimony: bool = False,
 ) -> tuple[str, Guidance]:
     """Return the name and the guidance. A checkpoint stores the name, and resumes with it."""
     if not isinstance(guidance, Guidance) and guidance not in ("auto", *GUIDANCES):
@@ -41,6 +43,8 @@ def choose_guidance(
         return type(guidance).__name__, guidance
     if guidance == "auto":
         guidance = _meaning(len(sample.fitness.weights), getattr(toolbox, "select", None))
+    if guidance == "ranked" and parsimony and compares_as_deap(type(sample.fitness)):
+        return guidance, Parsimonious()
     return guidance, GUIDANCES[guidance]()
 
 

@@ -1,11 +1,16 @@
 """The paper's guidance: one order of merit, a personal best, and the neighbourhood's best."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from deap_gpso.scoring import rank
 from deap_gpso.swarm.guidance.base import Guidance, Point, distinct
 from deap_gpso.trees.geometry import Individual
+
+# For the particles in turn: the price of growth, and the chance that growth passes on a tie.
+PRICES, DRIFTS = (0.0, 0.02, 0.05, 0.2), (1.0, 0.5, 0.2, 0.0)
+FREE_NODES = 7
 
 
 class Ranked(Guidance):
@@ -45,3 +50,69 @@ class Ranked(Guidance):
 
     def bests(self) -> list[Point]:
         return distinct(self.personal)
+
+
+class Parsimonious(Ranked):
+    """The ranked guidance in which growth has to pay.
+
+    Each particle charges a price for the logarithm of a tree's size, as a share of the score that
+    is left to gain or of what has been gained, whichever is less. Prices differ, so that some
+    particles refine small trees while others are free to try large ones.
+
+    Attributes:
+        origin: The best first fitness value of the initial population, once there is one.
+        scale: What the prices are shares of, or None while nothing has been gained.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.origin: float | None = None
+        self.scale: float | None = None
+
+    def guides(self) -> list[tuple[Point, Point]]:
+        bests = self.personal
+        values = [_value(best) for best in bests]
+        top = max(values)
+        if self.origin is None and math.isfinite(top):
+            self.origin = top
+        if not math.isfinite(top) or self.origin in (None, top):
+            self.scale = None  # drifting over the plateau is all that can be done
+            return super().guides()
+        self.scale = min(abs(top), abs(top - self.origin))
+        costs = [(_cost(best), best.rank) for best in bests]
+        merits = [
+            [
+                (v - price * self.scale * c, rank, -c)
+                for v, (c, rank) in zip(values, costs, strict=True)
+            ]
+            for price in PRICES
+        ]
+        guides, leaders = [], {}
+        for particle, near in enumerate(self.neighbourhoods):
+            kind = particle % len(PRICES)
+            if (key := (id(near), kind)) not in leaders:
+                leaders[key] = bests[max(near, key=merits[kind].__getitem__)]
+            guides.append((leaders[key], bests[particle]))
+        return guides
+
+    def observe(self, particle: int, point: Point) -> None:
+        best, kind = self.personal[particle], particle % len(PRICES)
+        gain = _value(point) - _value(best)
+        if self.scale is None or not math.isfinite(gain) or (not gain and point.rank != best.rank):
+            super().observe(particle, point)
+            return
+        growth = _cost(point) - _cost(best)
+        if (
+            gain >= PRICES[kind] * self.scale * growth
+            if gain
+            else (growth <= 0 or self.rng.random() < DRIFTS[kind])
+        ):
+            self.personal[particle] = point
+
+
+def _value(point: Point) -> float:
+    return point.rank[0][0] if point.rank else -math.inf
+
+
+def _cost(point: Point) -> float:
+    return math.log(max(point.size, FREE_NODES * len(point.genome)))

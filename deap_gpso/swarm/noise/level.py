@@ -10,7 +10,7 @@ from deap_gpso.trees.identity import fingerprint
 
 # Shares of a score's scale: noise that is ignored, and noise that gets the full effort.
 NEGLIGIBLE, SERIOUS = 0.004, 0.04
-LEADS = 5  # a score's scale is its size, or so many times its lead over a poor position if less
+LEADS = 5  # a score's scale is its size, or so many times its lead over the worst tree if less
 PENALTY = 20  # a score that is worse by so many scales marks a failure
 SURPRISE = 3  # standard errors
 MEMORY = 200  # the repeats that the level rests on, at most
@@ -24,15 +24,15 @@ class NoiseLevel(Stateful):
         count: The pairs so far.
         variances: For each deciding value, that of one score.
         relative: The variance as a share of the squared scale.
-        latest: Each particle's latest position, which shows how much trees differ.
+        samples: The positions and the worst initial trees, which show how much trees differ.
     """
 
     def __init__(self, guidance: Guidance) -> None:
         self._deciding = guidance.deciding_values
         self.seen, self.count, self.relative = False, 0, 0.0
         self.variances: list[float] = []
-        self.latest: list[Point] = []
-        self._poor: tuple[Sequence[Point], list[float]] = ((), [])
+        self.samples: list[Point] = []
+        self._cached: tuple[Sequence[Point], list[float], list[float]] = ((), [], [])
 
     @property
     def matters(self) -> bool:
@@ -63,8 +63,8 @@ class NoiseLevel(Stateful):
             return True
         if self.matters or not usual.rank:
             return False
-        triples = zip(values, self._values(usual), self._poor_values() or values, strict=True)
-        return any(0 < max(abs(u), abs(u - poor)) * PENALTY < u - v for v, u, poor in triples)
+        triples = zip(values, self._values(usual), self._lowest()[1] or values, strict=True)
+        return any(0 < max(abs(u), abs(u - mid)) * PENALTY < u - v for v, u, mid in triples)
 
     def differ(self, old: Point, new: Point) -> bool:
         """Tell whether two scores of a tree are further apart than its noise explains."""
@@ -93,7 +93,7 @@ class NoiseLevel(Stateful):
         """Return the difference between two scores, as a share of their scale."""
         shares, ones = [0.0], self._values(first)
         for one, other, poor in zip(
-            ones, self._values(second), self._poor_values() or ones, strict=True
+            ones, self._values(second), self._lowest()[0] or ones, strict=True
         ):
             if one != other:
                 lead = max(abs(one - poor), abs(other - poor))
@@ -111,13 +111,14 @@ class NoiseLevel(Stateful):
     def _gaps(self, first: Point, second: Point) -> list[float]:
         return list(map(sub, self._values(first), self._values(second)))
 
-    def _poor_values(self) -> list[float]:
-        """Return the lower quartile of each value over the latest positions."""
-        if self._poor[0] is not self.latest:
-            columns = zip(*(self._values(p) for p in self.latest if p.rank), strict=True)
+    def _lowest(self) -> tuple[list[float], list[float]]:
+        """Return the least of each value over `samples`, and its median."""
+        if self._cached[0] is not self.samples:
+            columns = zip(*(self._values(p) for p in self.samples if p.rank), strict=True)
             finite = [sorted(filter(math.isfinite, column)) or [0.0] for column in columns]
-            self._poor = self.latest, [column[len(column) // 4] for column in finite]
-        return self._poor[1]
+            medians = [column[len(column) // 2] for column in finite]
+            self._cached = self.samples, [column[0] for column in finite], medians
+        return self._cached[1:]
 
 
 def is_edited(old: Point, new: Point) -> bool:

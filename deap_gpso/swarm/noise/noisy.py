@@ -8,10 +8,9 @@ from deap_gpso.swarm.noise.level import NoiseLevel
 
 ENOUGH_SCORES = 32  # for the answer, under serious noise
 MOST_SCORES = 100  # that a mean rests on, so that it follows a slow drift
-CHALLENGE_SCORES = 8  # after which a new position is taken at its mean
 # Standard errors that are held against a tree that would become a guide, or the answer.
 GUIDE_CAUTION, ANSWER_CAUTION = 1.0, 3.0
-RACE_SHARE = 1 / 6  # of a move
+RACE_SHARE, MOST_REPEATS = 1 / 6, 2 / 3  # of a move
 FINALISTS = 3
 
 Pairs = list[tuple[Point, Point]]  # a point, and the same tree with a fresh score
@@ -19,9 +18,9 @@ WithFitness = Callable[[Point, list[float]], Point]  # a copy of a point with ot
 
 
 class Races(Stateful):
-    """A tree that seems better than a better-known one is scored until that is settled.
+    """A tree that seems better than a better-known one is scored again before it takes its place.
 
-    A lead that dwarfs the noise settles it at once.
+    A lead that dwarfs the noise needs no such proof.
 
     Attributes:
         finalists: The points that are best once their errors are held against them.
@@ -35,6 +34,13 @@ class Races(Stateful):
         self.challengers: list[tuple[int, Point]] = []
         self.guides: Pairs = []
 
+    def guided(self, guides: Pairs) -> Pairs:
+        """Note a move's guides. The answer leads in place of a tree that only seems to beat it."""
+        if self._level.matters and self.finalists:
+            guides = [(self._proven(leader), memory) for leader, memory in guides]
+        self.guides = guides
+        return guides
+
     def observe(self, particle: int, point: Point) -> None:
         """Pass a position on, unless luck alone may have put it ahead of the particle's memory."""
         level, guides = self._level, self.guides[particle] if self.guides else ()
@@ -44,7 +50,7 @@ class Races(Stateful):
         elif (
             guides
             and point.rank >= guides[1].rank
-            and point.rescores < round(CHALLENGE_SCORES * level.doubt)
+            and self._guidance.rng.random() < level.doubt
             and not level.prefers(point, guides[1], GUIDE_CAUTION)
         ):
             self.challengers.append((particle, point))
@@ -52,10 +58,13 @@ class Races(Stateful):
         self._guidance.observe(particle, point)
 
     def judge_challengers(self) -> None:
-        """Pass on those that have won or lost."""
+        """Pass on those that have had a second score, which the guidance then judges them by."""
         waiting, self.challengers = self.challengers, []
         for particle, point in waiting:
-            self.observe(particle, point)
+            if point.rescores:
+                self._guidance.observe(particle, point)
+            else:
+                self.challengers.append((particle, point))
 
     def standings(self) -> list[Point]:
         """Return the finalists and the bests, the answer first."""
@@ -89,7 +98,7 @@ class Races(Stateful):
         bests = self._guidance.order(self._guidance.bests())
         bests = [point for point in bests if draw() * (1 + point.rescores) < doubt]
         others = rival + [point for _, point in self.challengers] + bests
-        return answer, others[: max(int(slots * 2 / 3 + draw()) - len(answer), 0)]
+        return answer, others[: max(int(slots * MOST_REPEATS + draw()) - len(answer), 0)]
 
     def means(self, pairs: Pairs) -> dict[int, Point]:
         """Return each tree's new mean, by the id of its old point. Its first score is left out."""
@@ -108,3 +117,8 @@ class Races(Stateful):
                 mean = self._with_fitness(new, values)._replace(rescores=count + 1)
             means[id(old)] = mean
         return means
+
+    def _proven(self, leader: Point) -> Point:
+        answer = self.finalists[0]
+        is_proven = leader.rank <= answer.rank or self._level.prefers(leader, answer, GUIDE_CAUTION)
+        return leader if is_proven else answer

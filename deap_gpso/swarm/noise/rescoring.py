@@ -58,7 +58,7 @@ class Rescoring(Wrapper):
     def guides(self) -> list[tuple[Point, Point]]:
         guides = self._inner.guides()
         if self.level.seen:
-            self.races.guides = guides
+            guides = self.races.guided(guides)
         return guides
 
     def observe(self, particle: int, point: Point) -> None:
@@ -86,7 +86,7 @@ class Rescoring(Wrapper):
                 self._begin_refresh(EXPECTED, [])  # a task that has changed may change again
             refresh.changed = False
         refresh.moves += 1
-        self.level.latest = list(positions)
+        self.level.samples = positions + self._inner.worst
         if self.urgent() or not (restarted := self._inner.next_move()):
             return positions
         self.races.challengers, refresh.proof = [], NO_CHANGE
