@@ -1,16 +1,17 @@
 """The *donors* that `mutBackprop` chooses from: small trees, with their outputs on some rows."""
 
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from itertools import chain, combinations, product
+from itertools import chain, combinations, combinations_with_replacement, product
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from deap_gpso.deap_internals import make_ephemeral
+from deap_gpso.deap_internals import is_primitive, make_ephemeral
 from deap_gpso.supervised.columns import Column, Floats, as_column, as_floats, pack
 from deap_gpso.supervised.grammar import Gate, Grammar, Wrap
 from deap_gpso.trees.geometry import Node
@@ -19,7 +20,7 @@ from deap_gpso.trees.outputs import Opaque
 Singles: TypeAlias = NDArray[np.float32]
 
 DONORS = 250  # beside the leaves, the gates and the thresholds
-LARGEST = 9  # nodes
+MOST_FUNCTIONS = 5  # in a donor
 MOST_PAIRS = 100  # of terminals, for which all gates are donors
 THRESHOLDS = 24  # for each terminal, if there are few
 TAIL = 8.0  # a donor is taken to have a pole if it strays so many mean deviations from its mean
@@ -47,7 +48,9 @@ def shelf_of(trees: list[list[Node]], values: NDArray[Any], is_binary: bool) -> 
     """Return the shelf of trees that have a row of `values` each."""
     sizes = np.array(list(map(len, trees)), np.float32)
     if is_binary:
-        truths = values.T.astype(bool, order="C")
+        truths = np.empty(values.shape[::-1], bool)
+        for start in range(0, len(values), 16):  # in strips, which stay in the processor's cache
+            truths[:, start : start + 16] = values[start : start + 16].T
         return Shelf(trees, sizes, truths, truths, np.ones_like(sizes))
     scales = np.sqrt(np.einsum("ij,ij->i", values, values, dtype=float) / values.shape[1]) + 1e-30
     columns = (values.T / scales).astype(np.float32)
@@ -76,7 +79,7 @@ class Donors:
 
 
 class Library:
-    """The smallest trees of a set that give different outputs, and have no pole near the rows.
+    """The trees of fewest functions that give different outputs, and have no pole near the rows.
 
     Args:
         grammar: The set.
@@ -89,7 +92,7 @@ class Library:
         self._trees: list[list[Node]] = []
         self._values: list[NDArray[Any]] = []  # of bools, ints or floats
         self._seen: set[tuple[type, Any]] = set()
-        self._by_size: dict[tuple[type, int], list[int]] = defaultdict(list)
+        self._by_level: dict[tuple[type, int], list[int]] = defaultdict(list)
         self._rng = np.random.default_rng(0)
         self._projection = self._rng.uniform(1, 2, self._rows)
         for leaf, column in zip(grammar.leaves, leaves, strict=True):
@@ -101,9 +104,9 @@ class Library:
         self._add_gates(truths)
         self._add_thresholds([place for place in varying if place not in truths])
         wanted = DONORS + len(self._trees)
-        for size in range(2, LARGEST + 1):
+        for functions in range(1, MOST_FUNCTIONS + 1):
             if len(self._trees) < wanted:
-                self._add_size(size, 2 * (wanted - len(self._trees)))  # half are not new
+                self._add_level(functions, 3 * (wanted - len(self._trees)))  # most are not new
         self.is_logic = all(values.dtype == bool for values in self._values)
         self.shelf = cache(self._shelf)
 
@@ -154,13 +157,13 @@ class Library:
                 constants = [make_ephemeral(ephemeral, level) for level in levels.tolist()]
                 self._keep(output, partial(tree_at, wrap, leaf, constants))
 
-    def _add_size(self, size: int, most: int) -> None:
-        """Try all trees of a size that are made of smaller donors, or `most` of them at random."""
+    def _add_level(self, functions: int, most: int) -> None:
+        """Try all trees of so many functions that are made of donors, or `most` at random."""
         recipes = [
             (node, choices)
             for node in self._grammar.primitives
-            for sizes in _partitions(size - 1, node.arity)
-            if all(choices := list(map(self._fitting, node.args, sizes)))
+            for levels in _partitions(functions - 1, node.arity)
+            if all(choices := list(map(self._fitting, node.args, levels)))
         ]
         counts = [math.prod(map(len, choices)) for _, choices in recipes]
         calls: dict[str, list[Any]] = defaultdict(list)
@@ -218,20 +221,22 @@ class Library:
             if key == key and (kind, key) not in self._seen:
                 self._seen.add((kind, key))
                 tree = tree_at(index)
-                self._by_size[kind, len(tree)].append(len(self._trees))
+                self._by_level[kind, sum(map(is_primitive, tree)) if len(tree) > 1 else 0].append(
+                    len(self._trees)
+                )
                 self._trees.append(tree)
                 self._values.append(table[index])
 
-    def _fitting(self, slot: type, size: int) -> list[int]:
+    def _fitting(self, slot: type, level: int) -> list[int]:
         return [
             place
-            for (kind, own_size), places in self._by_size.items()
-            if own_size == size and issubclass(kind, slot)
+            for (kind, own), places in self._by_level.items()
+            if own == level and issubclass(kind, slot)
             for place in places
         ]
 
 
 def _partitions(total: int, parts: int) -> Iterator[tuple[int, ...]]:
-    """Yield each way to write `total` as a sum of so many whole numbers from 1 up."""
-    for cuts in combinations(range(1, total), parts - 1):
-        yield tuple(np.diff([0, *cuts, total]).tolist())
+    """Yield each way to write `total` as a sum of so many whole numbers from 0 up."""
+    for cuts in combinations_with_replacement(range(total + 1), parts - 1):
+        yield tuple(map(operator.sub, (*cuts, total), (0, *cuts)))

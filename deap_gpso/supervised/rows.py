@@ -67,9 +67,12 @@ def _transpose(X: Any, width: int) -> Sequence[Any]:
         table = table[:, None] if table.ndim == 1 else table
         _check_width(table.shape[1], width, "row 0 of X")
         return list(table.T)
-    rows = [row if _is_row(row) else (row,) for row in _as_list(X, "X")]
-    for index, row in enumerate(rows):
-        _check_width(len(row), width, _place("X", index))
+    rows = _as_list(X, "X")
+    if not set(map(type, rows)) <= {list, tuple}:
+        rows = [row if _is_row(row) else (row,) for row in rows]
+    if set(map(len, rows)) != {width}:
+        for index, row in enumerate(rows):
+            _check_width(len(row), width, _place("X", index))
     return [list(column) for column in zip(*rows, strict=True)]
 
 
@@ -102,7 +105,8 @@ def _read_column(cells: Any, name: str, expected: type) -> Column:
         column = Column(cells.astype(kind), kind)
     else:
         cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
-        cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+        if any(issubclass(each, np.generic) for each in set(map(type, cells))):
+            cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
         column = as_column(column_of(cells), len(cells))
     if column.kind is object:
         missing = np.array([_is_missing(cell) for cell in cells])
