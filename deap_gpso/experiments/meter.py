@@ -64,7 +64,7 @@ class Meter:
         self.improvements: list[Milestone] = []
         self.recommendations: list[Milestone] = []
         self.front: list[Individual] = []
-        self._front_columns = np.empty((len(self.criterion.weights), 0))
+        self._front_columns: Any = np.empty((len(self.criterion.weights), 0))
         self.by_size: dict[int, Individual] = {}
         self.validate, self.validations, self.noisy = problem.validator, 0, False
         self._replay, self._checksum, self._marks = replay, 0, dict[int, int]()

@@ -43,6 +43,8 @@ class Pareto(Guidance):
         self.front: list[Point] = []
         self.uses: list[int] = []
         self.age = self.capacity = 0
+        self._columns: Any = np.empty((0, 0))
+        self._sorted: list[list[float]] = []
 
     def order(self, points: Iterable[Point]) -> list[Point]:
         """Return the front, then points that it had no room for, then the dominated ones."""
