@@ -40,6 +40,7 @@ __all__ = ["Fit", "Settings", "fit_formulas"]
 
 _POLISHING_SHARE, _MOST_FOR_POLISHING = 0.15, 5000  # of the evaluations
 _SAME_ERROR = 1e-9  # the share by which two forms of one formula may differ
+_FEWEST_STEPS, _MOST_STEPS, _POINTS_STEPPED = 3, 40, 200_000
 _SMALL_INTERCEPT = 0.01
 _EXACT = 1e-9  # of the target's size
 _POINTS_FOR_DIGITS, _ROUNDING = 1000, 4e-15
@@ -164,7 +165,7 @@ class _Fitter:
             mean = data.target[0] + np.average(data.target - data.target[0], weights=data.weights)
             only = Member(constants.numbered([float(mean)], [0]))
             if data.target.min() < data.target.max():
-                only = only._replace(model=self._tuned_to_loss(only.model, data)[0])
+                only = self._tuned_to_loss(only, data)[0]
             return self._result([only, *self._given], [*self._given, only][0], 0)
 
         with Workers(settings.jobs) as workers:
@@ -238,37 +239,37 @@ class _Fitter:
                 f"Expected a start that can be tuned, got {shown}. It has a pole among the rows, a "
                 "very high power or more constants than rows, or max_evaluations is too low."
             )
-        model, weighting = self._tuned_to_loss(self._rows.model(found.nodes), self._training)
+        member = Member(self._rows.model(found.nodes), is_start=True)
+        member, weighting = self._tuned_to_loss(member, self._training)
         points = weighting.points(self._training)
         written = self._with_rounded_constants(self._model_of(start.nodes), points)
         written = constants.tuned(written, self._operators, points)
         as_written, as_found = (
             points.squares(evaluate(each.nodes, self._operators, points.columns))
-            for each in (written, model)
+            for each in (written, member.model)
         )
         keeps_form = as_written <= as_found * (1 + _SAME_ERROR) + _ROUNDING**2 * len(points.target)
-        return Member(written if keeps_form else model, is_start=True)
+        return member._replace(model=written) if keeps_form else member
 
     def _typed(self, start: Model, data: Measurements) -> Member:
         """Return a start that keeps its written form, at its best fit."""
-        seed, start = (
-            self._settings.seed,
-            start if start.parameters else self._model_of(start.nodes),
-        )
+        seed = self._settings.seed
+        sample = data.sample(guessing.MOST_POINTS, seed)
+        points = first_weighting(self._loss, sample).points(sample)
+        if not start.parameters:
+            start = self._with_rounded_constants(self._model_of(start.nodes), points)
         if len(start.parameters) > len(data):
             raise ValueError(
                 f"The start has {len(start.parameters)} parameters, and the rows have only "
                 f"{len(data)} different inputs. Write numbers for some, or add measurements."
             )
-        sample = data.sample(guessing.MOST_POINTS, seed)
-        weighting = first_weighting(self._loss, sample)
-        found = guessing.guessed(start, self._operators, weighting.points(sample), seed)
+        found = guessing.guessed(start, self._operators, points, seed)
         if found is None or self._error(found.nodes, data) == math.inf:
             raise ValueError(
                 "Expected a start that has a value on every row, but no values of its parameters "
                 "gave it one. Look for a division by 0, or a logarithm or root of 0 or less."
             )
-        return Member(self._tuned_to_loss(found, data)[0], is_start=True, is_typed=True)
+        return self._tuned_to_loss(Member(found, is_start=True, is_typed=True), data)[0]
 
     def _model_of(self, nodes: Sequence[str | float]) -> Model:
         return constants.model_of(nodes, self._rows.fixed_places(nodes))
@@ -277,8 +278,11 @@ class _Fitter:
         fixed = self._rows.fixed_places(model.nodes)
         return constants.with_rounded_constants(model, self._operators, points, fixed)
 
-    def _tuned_to_loss(self, model: Model, data: Measurements) -> tuple[Model, Weighting]:
-        return constants.tuned_to_loss(model, self._operators, data, self._loss)
+    def _tuned_to_loss(self, member: Member, data: Measurements) -> tuple[Member, Weighting]:
+        model, weighting = constants.tuned_to_loss(
+            member.model, self._operators, data, self._loss, _steps_for(member, data)
+        )
+        return member._replace(model=model), weighting
 
     def _error(self, nodes: Sequence[str | float], data: Measurements) -> float:
         return data.error(evaluate(nodes, self._operators, data.columns))
@@ -333,9 +337,9 @@ class _Fitter:
                 return Member(self._rows.model(shrunk.nodes), shrunk)
             member = member._replace(candidate=None)
         if self._loss in ROBUST_LOSSES:
-            return member._replace(model=self._tuned_to_loss(member.model, data)[0])
-        tuned = constants.tuned(member.model, self._operators, weighting.points(data))
-        return member._replace(model=tuned)
+            return self._tuned_to_loss(member, data)[0]
+        points, steps = weighting.points(data), _steps_for(member, data)
+        return member._replace(model=constants.tuned(member.model, self._operators, points, steps))
 
     def _result(self, members: Sequence[Member], answer: Member, evaluations: float) -> Fit:
         """Test the formulas on the held-out rows, tune them on all rows, and describe them."""
@@ -349,7 +353,7 @@ class _Fitter:
         if tested[chosen] == math.inf and not answer.is_typed:  # it has no value on some row
             chosen = min(range(len(members)), key=lambda index: tested[index] or 0)
         if testing or not answer.candidate or self._loss in ROBUST_LOSSES:
-            weighting = self._tuned_to_loss(members[chosen].model, whole)[1]
+            weighting = self._tuned_to_loss(members[chosen], whole)[1]
         points = weighting.points(whole)
         formulas = [
             self._described(
@@ -416,6 +420,13 @@ class _Fitter:
             return all(root_mean_square(moves * scale) <= limit for scale, limit in limits)
 
         return is_close
+
+
+def _steps_for(member: Member, data: Measurements) -> int:
+    """A found formula is near its minimum already, or else slides down an endless valley."""
+    if member.is_start:
+        return constants.STEPS
+    return min(max(_POINTS_STEPPED // len(data), _FEWEST_STEPS), _MOST_STEPS)
 
 
 def _falling(formulas: Sequence[Formula], chosen: Formula) -> list[Formula]:

@@ -41,11 +41,13 @@ def measure(table, start, certified, seed, evaluations):
     (formula,) = [each for each in model.front_ if each.is_start]
     values, errors = formula.parameters.to_numpy().T
     function = sympy.lambdify(["x", *formula.parameters.index], sympy.parse_expr(start))
-    _, covariance = curve_fit(function, X["x"].to_numpy(), y, values, method="trf", jac="cs")
+    # In units of the fitted values, so that its finite differences suit every parameter.
+    x, ones = X["x"].to_numpy(), np.ones(len(values))
+    _, covariance = curve_fit(lambda x, *shares: function(x, *(shares * values)), x, y, ones)
     return {
         "reached": len(y) * formula.error**2 <= certified * (1 + REACHED),
         "is the answer": formula is model.formula_,
-        "error of errors": np.abs(errors / np.sqrt(np.diag(covariance)) - 1).max(),
+        "error of errors": np.abs(errors / np.sqrt(np.diag(covariance) * values**2) - 1).max(),
         "CPU s": seconds,
     }
 

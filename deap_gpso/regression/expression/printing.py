@@ -123,7 +123,8 @@ def needed_digits(
             for place in places:
                 digits[place], current[place] = kept, short
             # A factor or an exponent of 1 would read as if it were exact.
-            if short == value or (abs(short) != 1 and is_close(current)):
+            is_false_one = abs(short) == 1 and abs(short - value) > 1e-13
+            if short == value or (not is_false_one and is_close(current)):
                 break
     return digits
 

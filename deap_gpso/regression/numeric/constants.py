@@ -19,7 +19,7 @@ from deap_gpso.regression.numeric.measurements import Measurements, Points
 from deap_gpso.regression.operators import Operator
 from deap_gpso.regression.types import Floats
 
-_STEPS, _TOLERANCE = 300, 1e-13
+STEPS, _TOLERANCE = 300, 1e-13
 _FEW_POINTS = 300  # beyond them, only outliers pull a formula far from its best under any loss
 _CHUNK = 20_000  # points
 _REWEIGHINGS = {"auto": 4, "huber": 20, "absolute": 30}
@@ -126,7 +126,7 @@ class Constants:
             return values, loss_of(outputs, points)
 
     def descended(
-        self, values: Floats, points: Points, steps: int = _STEPS, tolerance: float = _TOLERANCE
+        self, values: Floats, points: Points, steps: int = STEPS, tolerance: float = _TOLERANCE
     ) -> tuple[Floats, Floats]:
         """Take Levenberg-Marquardt steps, and solve for the linear parameters after each.
 
@@ -156,9 +156,11 @@ class Constants:
         return values, loss
 
 
-def tuned(model: Model, operators: Mapping[str, Operator], points: Points) -> Model:
-    """Return the model at the nearest minimum of the loss."""
-    values, loss = Constants(model, operators).descended(model.values[np.newaxis], points)
+def tuned(
+    model: Model, operators: Mapping[str, Operator], points: Points, steps: int = STEPS
+) -> Model:
+    """Return the model at the nearest minimum of the loss, or as near as so many steps take it."""
+    values, loss = Constants(model, operators).descended(model.values[np.newaxis], points, steps)
     return model.with_values(values[0]) if loss[0] < math.inf else model
 
 
@@ -189,18 +191,20 @@ def reweighed(
 
 
 def tuned_to_loss(
-    model: Model, operators: Mapping[str, Operator], data: Measurements, loss: str
+    model: Model,
+    operators: Mapping[str, Operator],
+    data: Measurements,
+    loss: str,
+    steps: int = STEPS,
 ) -> tuple[Model, Weighting]:
-    """Tune a model and weigh the rows in turn, until the two agree."""
-    weighting = losses.first_weighting(loss, data)
-    for step in range(_REWEIGHINGS.get(loss, 1)):
-        before, weighting = (
-            weighting,
-            reweighed(model, operators, data, loss, 1.5**step) or weighting,
-        )
-        if step and np.allclose(weighting.factors, before.factors, rtol=1e-6, atol=0):
+    """Weigh the rows and tune a model in turn, until the two agree or the steps are spent."""
+    weighting, turns = losses.first_weighting(loss, data), min(_REWEIGHINGS.get(loss, 1), steps)
+    for turn in range(turns):
+        before = weighting.factors
+        weighting = reweighed(model, operators, data, loss, 1.5**turn) or weighting
+        if turn and np.allclose(weighting.factors, before, rtol=1e-6, atol=0):
             break
-        model = tuned(model, operators, weighting.points(data))
+        model = tuned(model, operators, weighting.points(data), steps // turns)
     return model, weighting
 
 

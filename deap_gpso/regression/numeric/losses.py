@@ -100,7 +100,9 @@ def next_weighting(
     rounding = _ROUNDING * np.abs(target) / sizes + 1e-300
     misses = np.abs(residuals) / sizes + rounding
     deviation = spread(misses) * math.sqrt(len(target) / max(len(target) - len(slopes), 1))
-    limits = np.maximum(_OUTLIER * deviation, 100 * rounding)
+    # Among very many rows, Gaussian noise itself goes further.
+    far = max(_OUTLIER, 1 + math.sqrt(2 * math.log(len(target))))
+    limits = np.maximum(far * deviation, 100 * rounding)
     outliers = misses > limits
     if loss in ROBUST_LOSSES:
         bend = spread(misses) * (_HUBER_BEND if loss == "huber" else 0.5 / sharpness)

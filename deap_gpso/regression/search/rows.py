@@ -19,6 +19,7 @@ LOGISTIC = ("div", 1.0, "add", 1.0, "exp")
 
 _SAME_WEIGHTS = 0.05  # in the logarithm of each factor
 _LEAST_VARIANCE = 0.01  # of an outcome, so that one surprise does not outweigh all other rows
+_LIKELIHOOD_STEPS = 15
 _EXACT = 1e-20  # of the target's variance
 _RIVALS, _MOST_POINTS_FOR_RIVALS = 4, 4000
 _FEW_VALUES, _FEW_POINTS, _MOST_COPIES = 3, 64, 128
@@ -109,7 +110,9 @@ class Rows:
         chance = np.full(len(points.target), mean)
         if model:
             operators = self.language.operators
-            values = evaluate(tuned(model, operators, points).nodes, operators, points.columns)
+            values = evaluate(
+                tuned(model, operators, points, _LIKELIHOOD_STEPS).nodes, operators, points.columns
+            )
             chance = np.where(np.isfinite(values), values, mean)
         chance = chance.clip(1e-12, 1 - 1e-12)
         variance = np.maximum(chance * (1 - chance), min(_LEAST_VARIANCE, mean * (1 - mean) / 4))
