@@ -18,6 +18,7 @@ class Restarts(Wrapper):
         kept: Points that do not guide now: members that wait, and the bests of earlier starts.
         to_beat: The best of the earlier starts: one point, or none.
         smallest: The smallest tree of the best rank, if that is to be the answer.
+        is_flat: Whether all trees have scored alike, so that there is no answer to keep.
         worst: The last few of the initial population.
         age: Moves since the last start.
         last_gain: The age at which the best rank last rose.
@@ -31,6 +32,7 @@ class Restarts(Wrapper):
         self.to_beat: list[Point] = []
         self.smallest: list[Point] = []
         self.worst: list[Point] = []
+        self.is_flat = False
         self.age = self.last_gain = 0
         self._top: Any = ()
 
@@ -38,7 +40,8 @@ class Restarts(Wrapper):
         self.queue, self.kept = self.order(points), list(points)
         self.worst = [point for point in self.queue if point.rank][-3:]
         positions = self._launch(points)
-        self._note_smallest(points)
+        self.smallest = [max(points, key=_rank_then_size)] if self._prefer_small else []
+        self.is_flat = all(point.rank == points[0].rank for point in points)
         return positions
 
     def next_move(self) -> list[Point] | None:
@@ -53,18 +56,19 @@ class Restarts(Wrapper):
 
     def observe(self, particle: int, point: Point) -> None:
         if self.smallest:
-            if point.rank >= self.smallest[0].rank:
+            rank = self.smallest[0].rank
+            self.is_flat = self.is_flat and point.rank == rank
+            if point.rank >= rank:
                 self.smallest = [max(*self.smallest, point, key=_rank_then_size)]
-        elif self._prefer_small and point.rank != self._top:
-            self._note_smallest([*self.found(), point])
         self._inner.observe(particle, point)
         if point.rank > self._top:
             self._top, self.last_gain = point.rank, self.age
 
     def found(self) -> list[Point]:
         """Return the bests of all starts and the members that wait, the best first."""
-        found = self.order(distinct(self.bests() + self.kept + self.smallest))
-        if self.smallest:
+        smallest = [] if self.is_flat else self.smallest
+        found = self.order(distinct(self.bests() + self.kept + smallest))
+        if smallest:
             equals = list(takewhile(lambda point: point.rank == found[0].rank, found))
             found[: len(equals)] = sorted(equals, key=_rank_then_size, reverse=True)
         return found
@@ -72,11 +76,6 @@ class Restarts(Wrapper):
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
         self._top = max(map(by_rank, self.bests()), default=())
-
-    def _note_smallest(self, points: list[Point]) -> None:
-        """While all trees have scored alike, there is no answer to keep."""
-        if self._prefer_small and any(point.rank != points[0].rank for point in points):
-            self.smallest = [max(points, key=_rank_then_size)]
 
     def _launch(self, candidates: list[Point]) -> list[Point]:
         positions = self._inner.start(candidates)

@@ -125,3 +125,14 @@ def test_run_needs_no_extra_and_reproduce_names_the_one_it_needs(tmp_path):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 2
     assert 'pip install ".[all]"' in done.stderr
+
+
+def test_a_picture_overwrites_neither_the_checkpoint_nor_an_old_one_in_part(tmp_path, monkeypatch):
+    def full_disk(_descriptor):
+        raise OSError("No space left on device")
+
+    (path := tmp_path / "k.png").write_text("old")
+    assert main(f"run ant --evaluations 9 --checkpoint {path} --plot {path}".split()) == 2
+    monkeypatch.setattr("os.fsync", full_disk)
+    assert main(f"run ant --evaluations 9 --plot {path}".split()) == 2
+    assert path.read_text() == "old"

@@ -84,6 +84,29 @@ def test_semantic_nodes_and_attributes_resume(path):
     assert [individual.notes for individual in loaded] == [{"size": len(t)} for t in expected]
 
 
+def test_a_model_on_each_individual_can_be_left_out_as_the_error_says(path):
+    def evaluate(individual):
+        individual.model, individual.note = object(), "kept"
+        return squared_error(individual)
+
+    with pytest.raises(ValueError, match=r"Checkpoint\(path, leave_out=\['model'\]\)"):
+        fly(script_toolbox(evaluate), checkpoint=path, pset=MIXED)
+    file = {"checkpoint": deap_gpso.Checkpoint(path, leave_out=["model"]), "pset": MIXED}
+    fly(script_toolbox(evaluate), 2, **file)
+    assert set(vars(fly(script_toolbox(evaluate), 2, **file)[0][0])) == {"fitness", "note"}
+    assert summary(fly(script_toolbox(evaluate), **file)[0]) == summary(fly(script_toolbox())[0])
+
+
+def test_trees_that_refer_to_their_ancestors_resume(path):
+    start = deap_gpso.parse_tree("@1 = add(x, y)  @2 = mul(@1, @1)  sub(@2, @1)", MIXED)
+    toolbox = script_toolbox()
+    toolbox.register("population", lambda n: [type(toolbox.individual())(start) for _ in range(n)])
+    saved = fly(toolbox, 0, checkpoint=path, pset=MIXED)[0][0]
+    loaded = fly(toolbox, 0, checkpoint=path, pset=MIXED)[0][0]
+    assert loaded[1] is not saved[1]
+    assert (len(loaded), str(loaded)) == (3, "sub(mul(add(x, y), add(x, y)), add(x, y))")
+
+
 def test_a_finished_run_spends_nothing_more_and_a_smaller_ngen_loses_nothing(path):
     expected, saved = run(path, None, max_evaluations=103), path.read_bytes()
     for stop in ({"ngen": None, "max_evaluations": 103}, {"ngen": 2}):

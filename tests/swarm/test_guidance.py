@@ -146,6 +146,14 @@ def test_nan_and_infinities_are_the_ends_of_a_case():
     assert drawn == {"(7.0, nan)", "(nan, -inf)"}
 
 
+def test_a_fifth_of_the_draws_leave_all_but_three_cases_to_the_total():
+    # The specialist wins any draw that reaches its one case before the other tree's one.
+    rows = [(5, 0, *[0] * 298)] + [(0, 9, *[0] * 298)] * 149
+    guidance = started(rows, (-1.0,) * 300, "cases").guidance
+    drawn = [point.wvalues[0] for _ in range(8) for pair in guidance.guides() for point in pair]
+    assert drawn.count(0) / len(drawn) == pytest.approx(0.8 / 2, abs=0.04)
+
+
 def test_the_pool_is_the_best_tree_and_the_latest_positions():
     swarm = started([(0, 0)] + [(5, 5)] * 99, (-1.0, -1.0), "cases", rescore=False)
     for move in range(1, 7):

@@ -110,11 +110,11 @@ def test_islands_that_take_turns_share_a_hall_of_fame():
 
 def test_an_earlier_entry_returns_when_the_score_that_displaced_it_proves_lucky():
     fame, earlier = tools.HallOfFame(1), creator.Minimal(gp.PrimitiveTree.from_string("ARG0", PSET))
-    earlier.fitness.values = (-0.05,)
+    earlier.fitness.values = (-0.2,)
     fame.update([earlier])
     _, scored = search(lambda tree: (error(tree) + random.gauss(0, 0.3),), 0, 9, halloffame=fame)
-    assert min(score for *_, score in scored[:100]) < -0.05
-    assert (fame[0], fame[0].fitness.values) == (earlier, (-0.05,))
+    assert min(score for *_, score in scored[:300]) < -0.2
+    assert (fame[0], fame[0].fitness.values) == (earlier, (-0.2,))
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -169,7 +169,7 @@ def test_under_noise_a_new_task_is_raced_afresh():
 
     answer = search(lambda t: (truth(t) + random.gauss(0, 0.2),), 0, 19, callback=change)[0][0]
     assert answer.fitness.values[0] == pytest.approx(truth(answer), abs=0.2)
-    assert truth(answer) < 5.2
+    assert truth(answer) < 5.5  # the old answer now has 6.3
 
 
 def test_an_evaluate_that_tunes_constants_in_place_is_exact(tmp_path):

@@ -1,5 +1,6 @@
 """What DEAP scripts bring along: limits, lists of trees, kinds of fitness, and a history."""
 
+import importlib.util
 import operator
 import random
 import textwrap
@@ -35,11 +36,23 @@ def test_trees_grow_taller_while_that_pays_but_still_compile():
 def test_trees_do_not_grow_when_nothing_is_gained():
     toolbox = script_toolbox(lambda tree: (len(tree) < 10,))
     toolbox.register("mutate", deap_gpso.mutBlend, pset=MIXED)
-    population = toolbox.population(30)
+    population, scored = toolbox.population(30), spy_on(toolbox)
     for _ in range(3):
         eaGPSO(population, toolbox, 15, mutpb=1, verbose=False)
         assert 40 < max(map(len, population)) <= 95
-    assert len(population[0]) == 10
+        assert len(population[0]) == min(len(tree) for tree in scored if len(tree) >= 10)
+
+
+@pytest.mark.parametrize(("gain", "least", "most"), [(1e-9, 10, 25), (1e-2, 85, 9999)])
+def test_trees_grow_only_as_far_as_that_pays(gain, least, most):
+    def evaluate(tree):  # each of the first ten sines gains much, and each further node `gain`
+        sines = sum(node.name == "sin" for node in tree)
+        return (20 * (1 - gain) ** len(tree) + 10 - min(sines, 10),)
+
+    toolbox = script_toolbox(evaluate)
+    toolbox.register("mutate", deap_gpso.mutBlend, pset=MIXED)
+    population, _ = fly(toolbox, 30, 32)
+    assert least < np.median(list(map(len, population))) < most
 
 
 def test_a_double_tournament_keeps_trees_small():
@@ -145,13 +158,9 @@ def test_a_limit_on_a_whole_list_holds_too():
 
 @pytest.mark.parametrize("bind", [False, True])
 def test_the_advice_for_several_sets_works_when_pasted(bind):
-    helper, main = gp.PrimitiveSet("helper", 2), gp.PrimitiveSet("main", 1)
-    main.addADF(helper)
-    psets = [main, helper]
-    for pset in psets:
-        pset.addPrimitive(operator.add, 2)
+    psets = adf_sets()
     toolbox = script_toolbox(lambda trees: (abs(gp.compileADF(trees, psets)(1) - 11),))
-    options = {"pset": main} if bind else {}
+    options = {"pset": psets[0]} if bind else {}
     toolbox.register("mutate", gp.mutUniform, expr=partial(gp.genFull, min_=1, max_=2), **options)
     population = [
         creator.Forest(gp.PrimitiveTree(gp.genFull(pset, 1, 2)) for pset in psets)
@@ -170,3 +179,62 @@ def test_a_generator_of_ones_own_leaves_the_random_module_alone():
     before = random.getstate()
     eaGPSO(population, toolbox, 9, rng=random.Random(1), mutpb=0, unique=False, verbose=False)
     assert random.getstate() == before
+
+
+def adf_sets():
+    helper, main = gp.PrimitiveSet("helper", 2), gp.PrimitiveSet("main", 1)
+    main.addADF(helper)
+    for pset in (main, helper):
+        pset.addPrimitive(operator.add, 2)
+    return [main, helper]
+
+
+@pytest.mark.parametrize("is_own", [False, True])
+def test_trees_of_several_sets_need_no_new_mutation(is_own):
+    psets, expr = adf_sets(), partial(gp.genFull, min_=1, max_=2)
+    toolbox = script_toolbox(lambda trees: (abs(gp.compileADF(trees, psets)(1) - 11),))
+
+    def mutate_both(trees, pset, other):
+        return (
+            type(trees)(
+                gp.mutUniform(t, expr, s)[0] for t, s in zip(trees, (pset, other), strict=True)
+            ),
+        )
+
+    if is_own:
+        toolbox.register("mutate", mutate_both, pset=psets[0], other=psets[1])
+        toolbox.decorate("mutate", gp.staticLimit(lambda trees: max(map(HEIGHT, trees)), 9))
+    else:  # as in DEAP's example, whose loop passes each tree's set
+        toolbox.register("mutate", gp.mutUniform, expr=expr)
+    population = [creator.Forest(gp.PrimitiveTree(expr(pset)) for pset in psets) for _ in range(30)]
+    eaGPSO(population, toolbox, 10, pset=None if is_own else psets, verbose=False)
+    assert population[0].fitness.values == (0,)
+
+
+@pytest.mark.parametrize("mutation", ["mutUniform", "mutBlend", "mutBackprop"])
+def test_a_projects_own_copy_of_deaps_gp_module_works(mutation, tmp_path):
+    spec = importlib.util.spec_from_file_location("deap.own_gp", gp.__file__)
+    spec.loader.exec_module(own := importlib.util.module_from_spec(spec))
+    pset = own.PrimitiveSet("main", 1)
+    pset.addPrimitive(operator.add, 2)
+    pset.addPrimitive(operator.mul, 2)
+    pset.addEphemeralConstant("whole", partial(random.randint, -2, 2))
+
+    class Tree(own.PrimitiveTree):
+        def __init__(self, nodes):
+            super().__init__(nodes)
+            self.fitness = creator.Least()
+
+    task = deap_gpso.Supervised(pset, [[x] for x in range(5)], [x * x + 2 for x in range(5)])
+    toolbox = script_toolbox(task)
+    toolbox.register("population", lambda n: [Tree(own.genFull(pset, 1, 2)) for _ in range(n)])
+    toolbox.mutate = {
+        "mutUniform": partial(own.mutUniform, expr=partial(own.genFull, min_=0, max_=1), pset=pset),
+        "mutBlend": partial(deap_gpso.mutBlend, pset=pset),
+        "mutBackprop": partial(deap_gpso.mutBackprop, task=task),
+    }[mutation]
+    toolbox.decorate("mate", own.staticLimit(HEIGHT, 6))
+    for ngen in (2, 20):
+        answer = fly(toolbox, ngen, checkpoint=tmp_path / "run.json", pset=pset)[0][0]
+    assert own.compile(answer, pset)(7) == 51
+    assert str(deap_gpso.to_sympy(deap_gpso.prune(answer, toolbox), pset).expand()) == "ARG0**2 + 2"

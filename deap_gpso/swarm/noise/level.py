@@ -1,7 +1,7 @@
 """How much noise a fitness has, measured against the differences between trees."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import sub
 
 from deap_gpso.noise import same_values
@@ -74,7 +74,7 @@ class NoiseLevel(Stateful):
             return True
         if not self.matters:
             return not self.share(old, new) <= 5 * NEGLIGIBLE
-        return not self._distance(old, new) <= SURPRISE * math.hypot(1, _standard_error(old))
+        return not self._distance(old, new) <= SURPRISE * math.hypot(1, standard_error(old))
 
     def is_tie(self, first: Point, second: Point) -> bool:
         """Tell whether negligible noise is all that parts two trees."""
@@ -82,12 +82,12 @@ class NoiseLevel(Stateful):
             return False
         return self.share(first, second) <= min(5 * math.sqrt(self.relative), NEGLIGIBLE)
 
-    def prefers(self, first: Point, second: Point, caution: float) -> bool:
-        """Tell whether a tree is no worse than another, each less `caution` standard errors."""
+    def prefers(self, first: Point, second: Point, margin: Callable[[Point], float]) -> bool:
+        """Tell whether a tree is no worse than another, each less a margin in deviations."""
         if not (first.rank and second.rank):
             return first.rank >= second.rank
         lead = self._distance(first, second) * (1 if first.rank >= second.rank else -1)
-        return not lead < caution * (_standard_error(first) - _standard_error(second))
+        return not lead < margin(first) - margin(second)
 
     def share(self, first: Point, second: Point) -> float:
         """Return the difference between two scores, as a share of their scale."""
@@ -126,6 +126,6 @@ def is_edited(old: Point, new: Point) -> bool:
     return old.genome is not new.genome and fingerprint(old.genome) != fingerprint(new.genome)
 
 
-def _standard_error(point: Point) -> float:
+def standard_error(point: Point) -> float:
     """In standard deviations. A first score counts for little, since luck may have chosen it."""
     return 1 / math.sqrt(point.rescores or 0.25)

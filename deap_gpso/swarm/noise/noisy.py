@@ -4,12 +4,10 @@ from collections.abc import Callable
 from functools import cmp_to_key
 
 from deap_gpso.swarm.guidance.base import Guidance, Point, Stateful, distinct
-from deap_gpso.swarm.noise.level import NoiseLevel
+from deap_gpso.swarm.noise.level import NoiseLevel, standard_error
 
 ENOUGH_SCORES = 32  # for the answer, under serious noise
 MOST_SCORES = 100  # that a mean rests on, so that it follows a slow drift
-# Standard errors that are held against a tree that would become a guide, or the answer.
-GUIDE_CAUTION, ANSWER_CAUTION = 1.0, 3.0
 RACE_SHARE, MOST_REPEATS = 1 / 6, 2 / 3  # of a move
 FINALISTS = 3
 
@@ -51,7 +49,7 @@ class Races(Stateful):
             guides
             and point.rank >= guides[1].rank
             and self._guidance.rng.random() < level.doubt
-            and not level.prefers(point, guides[1], GUIDE_CAUTION)
+            and not level.prefers(point, guides[1], standard_error)
         ):
             self.challengers.append((particle, point))
             return
@@ -71,7 +69,7 @@ class Races(Stateful):
         points = self._guidance.order(distinct(self.finalists + self._guidance.bests()))
 
         def compare(first: Point, second: Point) -> int:
-            return 1 if self._level.prefers(second, first, ANSWER_CAUTION) else -1
+            return 1 if self._level.prefers(second, first, _answer_margin) else -1
 
         return sorted(points, key=cmp_to_key(compare))
 
@@ -120,5 +118,12 @@ class Races(Stateful):
 
     def _proven(self, leader: Point) -> Point:
         answer = self.finalists[0]
-        is_proven = leader.rank <= answer.rank or self._level.prefers(leader, answer, GUIDE_CAUTION)
+        is_proven = leader.rank <= answer.rank or self._level.prefers(
+            leader, answer, standard_error
+        )
         return leader if is_proven else answer
+
+
+def _answer_margin(point: Point) -> float:
+    """Three standard errors, and more for a few scores, which wins and losses easily fool."""
+    return min(6.0, 3 * standard_error(point) * (1 + 4 / (point.rescores or 1)))
