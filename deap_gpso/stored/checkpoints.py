@@ -27,8 +27,9 @@ def _from_version_2(run: dict[str, Any]) -> dict[str, Any]:
         settings = {name: value for name, value in settings.items() if name not in _WEIGHTS}
     old = dict(run["guidance"]["dict"])
     restarts = dict(old["inner"]["dict"])
-    if settings["max_size"] == "auto" and not restarts.get("smallest"):
-        restarts["smallest"] = run["positions"][:1]  # any tree will do until a better one comes
+    if settings["max_size"] == "auto" and not restarts.get("smallest"):  # any best will do
+        bests = _points(run["bests"]) if "bests" in run else run["positions"]
+        restarts |= {"smallest": bests[:1], "is_flat": "bests" not in run}
     if settings.get("the problem's push") == "drift":  # the default flights have changed since
         settings = {name: value for name, value in settings.items() if name not in _FLIGHTS}
         old["announced"] = True

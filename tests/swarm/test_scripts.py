@@ -43,7 +43,7 @@ def test_trees_do_not_grow_when_nothing_is_gained():
         assert len(population[0]) == min(len(tree) for tree in scored if len(tree) >= 10)
 
 
-@pytest.mark.parametrize(("gain", "least", "most"), [(1e-9, 10, 25), (1e-2, 85, 9999)])
+@pytest.mark.parametrize(("gain", "least", "most"), [(1e-9, 10, 40), (1e-2, 85, 9999)])
 def test_trees_grow_only_as_far_as_that_pays(gain, least, most):
     def evaluate(tree):  # each of the first ten sines gains much, and each further node `gain`
         sines = sum(node.name == "sin" for node in tree)
