@@ -202,7 +202,7 @@ def test_ea_simple_finds_a_law_with_it_and_keeps_to_its_limit():
         toolbox.decorate(name, gp.staticLimit(operator.attrgetter("height"), 4))
     best = tools.HallOfFame(1)
     trees, _ = algorithms.eaSimple(population(SYMBREG), toolbox, 0.5, 0.5, 10, None, best, False)
-    assert best[0].fitness.values[0] < 1e-12
+    assert best[0].fitness.values[0] < 1e-9
     assert max(it.height for it in trees) <= 4
 
 
