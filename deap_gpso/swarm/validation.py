@@ -127,36 +127,13 @@ class Validation(Stateful):
                 self._score(list(self.points))
 
     def _answer(self) -> bytes | None:
-        """Return the smallest tree that is not clearly worse than the best validated one."""
-        totals = {key: self._total(key) for key in self.points}
-        by_size = sorted(totals, key=lambda key: (self.points[key].size, -totals[key]))
-        by_size = [key for key in by_size if totals[key] > -math.inf]
-        if not by_size:
-            return None
-        best = max(by_size, key=totals.__getitem__)
-        scale = min(abs(totals[best]), totals[best] - totals[by_size[0]])
-        return next(
-            key
-            for key in by_size
-            if key == best or totals[best] - totals[key] <= self._margin(best, key, scale)
-        )
-
-    def _margin(self, best: bytes, other: bytes, scale: float) -> float:
-        """Return the standard error of the difference between two totals."""
-        first, second = np.array(self.scores[best]), np.array(self.scores[other])
-        with np.errstate(all="ignore"):
-            if self.agreed < 0:
-                spread = first.sum(axis=1).std()
-                return float(spread * math.sqrt(1 / len(first) + 1 / len(second)))
-            if first.shape[1] == 1:
-                return TOLERANCE * scale
-            # A single wild row is within one error of its own, so half the best tree's is the cap.
-            spread = min(first[0].std() / 2, (first - second)[0].std())
-            return float(spread * math.sqrt(first.shape[1]))
+        keys = list(self.points)
+        sizes, scores = [self.points[key].size for key in keys], [self.scores[key] for key in keys]
+        answer = answer_among(sizes, scores, noisy=self.agreed < 0)
+        return None if answer is None else keys[answer]
 
     def _total(self, key: bytes) -> float:
-        total = float(sum(terms.sum() for terms in self.scores[key])) / len(self.scores[key])
-        return total if total == total else -math.inf
+        return _mean_total(self.scores[key])
 
     def _race(self) -> None:
         """Find out whether `validate` is noisy, and if so make sure of the best and the answer."""
@@ -204,6 +181,44 @@ class Validation(Stateful):
         if isinstance(self._guidance, Cases):
             return values * weights
         return values[:1] * _sign(tree)
+
+
+def answer_among(sizes: list[int], scores: list[list[Any]], *, noisy: bool = False) -> int | None:
+    """Return the index of the smallest tree that is not clearly worse than the best validated one.
+
+    Each tree has an array of terms for each call of `validate`, as in `Validation.scores`.
+    """
+    totals = list(map(_mean_total, scores))
+    by_size = sorted(range(len(sizes)), key=lambda i: (sizes[i], -totals[i]))
+    by_size = [i for i in by_size if totals[i] > -math.inf]
+    if not by_size:
+        return None
+    best = max(by_size, key=totals.__getitem__)
+    scale = min(abs(totals[best]), totals[best] - totals[by_size[0]])
+    return next(
+        i
+        for i in by_size
+        if i == best or totals[best] - totals[i] <= _margin(scores[best], scores[i], scale, noisy)
+    )
+
+
+def _margin(best: list[Any], other: list[Any], scale: float, noisy: bool) -> float:
+    """Return the standard error of the difference between two totals."""
+    first, second = np.array(best), np.array(other)
+    with np.errstate(all="ignore"):
+        if noisy:
+            spread = first.sum(axis=1).std()
+            return float(spread * math.sqrt(1 / len(first) + 1 / len(second)))
+        if first.shape[1] == 1:
+            return TOLERANCE * scale
+        # A single wild row is within one error of its own, so half the best tree's is the cap.
+        spread = min(first[0].std() / 2, (first - second)[0].std())
+        return float(spread * math.sqrt(first.shape[1]))
+
+
+def _mean_total(scores: list[Any]) -> float:
+    total = float(sum(terms.sum() for terms in scores)) / len(scores)
+    return total if total == total else -math.inf
 
 
 def _front(points: dict[bytes, Point], merit: Callable[[bytes], Any] | None) -> dict[bytes, Point]:

@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from deap_gpso import eaGPSO
 from deap_gpso.problems.base import MinTree
 from deap_gpso.vectorfield import RuleProblem, VectorField, simulate
 from deap_gpso.vectorfield.rules.tuning import tuning_trials
@@ -78,3 +79,12 @@ def test_a_nudge_changes_coefficients_without_touching_the_parents():
     nudged = {str(tree) for tree in mutants if [node.name for node in tree] == shape}
     assert len(nudged) == pytest.approx(100, abs=25)
     assert str(parent) == text
+
+
+def test_the_swarm_and_choose_both_answer_with_the_smaller_of_two_equal_rules(rule):
+    problem = RuleProblem(JET, optima=2, runs=2, steps=10)
+    pso = problem.standard_rule()
+    rules = [MinTree(rule(text)) for text in (f"mul(1.0000001, {pso})", str(pso), "0.0")]
+    assert str(problem.choose(rules)) == str(pso)
+    population, _ = eaGPSO(rules, problem.toolbox(), 0, validate=problem.validate, verbose=False)
+    assert str(population[0]) == str(pso)

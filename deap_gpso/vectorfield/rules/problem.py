@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from deap_gpso.checks import check_count
 from deap_gpso.problems.base import Problem, digest
+from deap_gpso.swarm.validation import answer_among
 from deap_gpso.vectorfield import language
 from deap_gpso.vectorfield.arrays import Array
 from deap_gpso.vectorfield.field import VectorField
@@ -218,10 +219,10 @@ class RuleProblem(Problem):
         return (float(held_out.errors(held_out.simulator.fly(individual), self.target).mean()),)
 
     def choose(self, rules: Iterable[gp.PrimitiveTree]) -> gp.PrimitiveTree:
-        """Return the one of these rules that does best on flights that no search has met.
+        """Return the answer among these rules, as `eaGPSO(validate=problem.validate)` picks it.
 
-        Up to 24 finalists, drawn from the best 200 and most densely from the very best, fly eight
-        times as many flights as in training. These are not the flights of `unseen`.
+        That is the smallest rule that `validate` does not find clearly worse than the best. Up to
+        24 finalists are tried, drawn from the best 200 and most densely from the very best.
         """
 
         def fitness(rule: Any) -> float:
@@ -236,7 +237,8 @@ class RuleProblem(Problem):
             len(ranked) - FINALISTS
         )
         finalists = [ranked[int(i)] for i in places] if len(ranked) > FINALISTS else ranked
-        return min(finalists, key=self.validate)
+        scores = [[-np.array(self.validate(rule))] for rule in finalists]
+        return finalists[answer_among(list(map(len, finalists)), scores) or 0]
 
     def winner(self, rules: Mapping[str, gp.PrimitiveTree]) -> str:
         """Return the name of the rule to fly, judged on the held-out flights.
