@@ -61,10 +61,9 @@ def convex_steps(weights: Sequence[float], name: str = "weights") -> Steps:
 
 def random_steps(weights: Sequence[float], rng: Random) -> Steps:
     """Return the steps of a combination in which each weight is scaled by a uniform draw."""
-    steps = []
-    total = 0.0
+    steps, total, draw = [], 0.0, rng.random
     for index, weight in enumerate(weights):
-        if drawn := weight * (1 - rng.random()):
+        if drawn := weight * (1.0 - draw()):
             total += drawn
             steps.append((index, drawn / total))
     return steps
@@ -103,7 +102,7 @@ def combine_genomes(parents: Sequence[Genome], steps: Steps, core: Core, rng: Ra
     child = parents[steps[0][0]]
     for index, pull in steps[1:]:
         recipient, donor, weight = _draw_roles(child, parents[index], pull, rng)
-        draw = core if 0 < weight < 1 else partial(draw_exchange, core)
+        draw = core if 0.0 < weight < 1.0 else partial(draw_exchange, core)
         child = []
         for tree in recipient:
             other = donor[len(child)]
@@ -124,4 +123,4 @@ def first_returned(returned: Any, operator: str, example: str) -> Individual:
 
 def _draw_roles(child: Any, partner: Any, pull: float, rng: Random) -> tuple[Any, Any, float]:
     # Section III-D: fixed roles would favour one parent's root.
-    return (child, partner, pull) if rng.random() < 0.5 else (partner, child, 1 - pull)
+    return (child, partner, pull) if rng.random() < 0.5 else (partner, child, 1.0 - pull)

@@ -28,7 +28,7 @@ def draw_exchange(
 
 def subtree_swap(first: Layout, second: Layout, weight: float, rng: Random) -> Exchange:
     """Cut each tree at (1 − weight) × its own height (III-A)."""
-    draw, rest = rng.random, 1 - weight
+    draw, rest = rng.random, 1.0 - weight
     # Rounding at random lets trees of equal height change shape.
     depth1, depth2 = floor(rest * first.height + draw()), floor(rest * second.height + draw())
     index1, index2 = first.index_at(depth1, draw()), second.index_at(depth2, draw())

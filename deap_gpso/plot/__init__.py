@@ -5,7 +5,7 @@ from deap_gpso.extras import needs_extra
 with needs_extra("deap_gpso.plot"):
     from deap_gpso.plot.ant import ant_path
     from deap_gpso.plot.fields import animate_flight, compare_flights, flight_paths, vector_field
-    from deap_gpso.plot.pareto import pareto_front
+    from deap_gpso.plot.fronts import pareto_front, tradeoff
     from deap_gpso.plot.regression import fit, front, residuals
     from deap_gpso.plot.search import diversity, swarm_flight
     from deap_gpso.plot.studies import convergence
@@ -24,6 +24,7 @@ __all__ = [
     "pareto_front",
     "residuals",
     "swarm_flight",
+    "tradeoff",
     "tree",
     "vector_field",
 ]

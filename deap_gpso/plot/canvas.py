@@ -19,6 +19,6 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6, 4)) -> Axes:
     return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
-def scale_for(values: Any) -> str:
-    """Return "log" for positive values that span two decades, and otherwise "linear"."""
-    return "log" if 0 < 100 * np.nanmin(values) < np.nanmax(values) else "linear"
+def scale_for(values: Any, span: float = 100) -> str:
+    """Return "log" for positive values over `span` times apart, and otherwise "linear"."""
+    return "log" if 0 < span * np.nanmin(values) < np.nanmax(values) else "linear"

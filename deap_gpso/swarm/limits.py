@@ -48,17 +48,16 @@ class Limits:
             free_size if max_size == "auto" else math.inf,
         )
         self.is_soft = min(self._least_reach) < math.inf
-        self._allow_all = not min_height and max_height is None and max_size is None
         self.reach: tuple[float, float] = self._least_reach
 
     def follow(self, guides: Iterable[Genome]) -> None:
         """Let the soft limits reach as far as the largest guide, and no further."""
-        trees = [tree for genome in guides for tree in genome]
         height, size = self._least_reach
-        self.reach = (
-            max(height, *[tree.height for tree in trees]),
-            max(size, *[len(tree.nodes) for tree in trees]),
-        )
+        for genome in guides:
+            if not _fits(genome, height, size):
+                height = max(height, *(tree.height for tree in genome))
+                size = max(size, *(len(tree.nodes) for tree in genome))
+        self.reach = height, size
 
     def within_reach(self, genome: Genome) -> bool:
         """Tell whether every tree keeps to the soft limits."""
@@ -68,21 +67,17 @@ class Limits:
         self, genome: Genome, beyond_reach: bool = False, parents: Sequence[Any] = ()
     ) -> bool:
         """Tell whether trees may be scored, which a crossover may have made of `parents`."""
-        if self._allow_all:
-            return True
         height, size = self.reach
         if beyond_reach:
             height, size = max(height, COMPILE_HEIGHT), math.inf
-        for index, tree in enumerate(genome):
+        for tree in genome:
             if not (
                 self._min_height <= tree.height <= self._max_height
                 and tree.height <= height
                 and size >= len(tree.nodes) <= self._max_size
             ):
                 return False
-            # `gp.cxOnePoint` never makes a lone terminal, so many scripts cannot score one.
-            is_lone = not tree.height and self.no_lone_terminals and parents
-            if is_lone and all(parent.genome[index].height for parent in parents):
+            if not tree.height and self.no_lone_terminals and _is_new_leaf(genome, parents):
                 return False
         return True
 
@@ -114,6 +109,12 @@ class StaticLimits:
 
     def _passes(self, individual: Individual) -> bool:
         return not any(key(individual) > bound for key, bound in self._others)
+
+
+def _is_new_leaf(genome: Genome, parents: Sequence[Any]) -> bool:
+    """`gp.cxOnePoint` never makes a lone terminal, so many scripts cannot score one."""
+    places = [place for place, tree in enumerate(genome) if parents and not tree.height]
+    return any(all(parent.genome[place].height for parent in parents) for place in places)
 
 
 def _fits(genome: Genome, height: float, size: float) -> bool:

@@ -1,7 +1,7 @@
 """The queue of trees that wait for a score, and how moves and generations are filled."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, TypeAlias
 
 from deap_gpso.swarm.guidance.base import Point, Stateful
 from deap_gpso.swarm.noise.exact import FIRST_PROBE
@@ -9,14 +9,8 @@ from deap_gpso.swarm.noise.rescoring import Reason, Repeats, Rescoring
 from deap_gpso.trees.geometry import Individual
 from deap_gpso.trees.layout import Genome
 
-
-class Request(NamedTuple):
-    """A tree to score, and why. Its origin is the particle that moves, or the point to repeat."""
-
-    individual: Individual
-    genome: Genome
-    reason: Reason | Literal["start", "move"]
-    origin: Any
+# A tree to score, why, and its origin: the particle that moves, or the point that is repeated.
+Request: TypeAlias = tuple[Individual, Genome, Reason | Literal["start", "move"], Any]
 
 
 class Scheduler(Stateful):
@@ -82,7 +76,7 @@ class Scheduler(Stateful):
         """Queue points to score again."""
         for reason, old in repeats:
             clone = self._unscored(old.individual, old.genome)
-            self.waiting.append(Request(clone, old.genome, reason, old))
+            self.waiting.append((clone, old.genome, reason, old))
 
     def receive(self, points: list[Point]) -> list[tuple[int, Point]]:
         """Take the scores of the first requests, and return the particles' new positions."""
@@ -94,7 +88,7 @@ class Scheduler(Stateful):
                 moved.append((origin, point))
             else:
                 self.repeated.append((reason, origin, point))
-        if not self.waiting or self.waiting[0].reason == "move":
+        if not self.waiting or self.waiting[0][2] == "move":
             self._deliver()
         return moved
 
@@ -109,10 +103,10 @@ class Scheduler(Stateful):
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self.waiting = [Request(*point[:2], *rest) for point, *rest in state["waiting"]]
-        for request in self.waiting:
-            if request.reason != "start":
-                del request.individual.fitness.values
+        self.waiting = [(*point[:2], *rest) for point, *rest in state["waiting"]]
+        for individual, _, reason, _ in self.waiting:
+            if reason != "start":
+                del individual.fitness.values
 
     def _deliver(self) -> None:
         if repeated := self.repeated:

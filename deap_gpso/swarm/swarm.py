@@ -1,6 +1,7 @@
 """The geometric particle swarm over trees, driven by `generate` and `update`."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from random import Random
 from typing import Any
 
@@ -12,7 +13,7 @@ from deap_gpso.operators.convex import convex_steps, random_steps
 from deap_gpso.operators.substitution import undecorated
 from deap_gpso.randomness import python_generator
 from deap_gpso.scoring import is_scored, plain_numbers
-from deap_gpso.swarm.guidance.base import Guidance, Point
+from deap_gpso.swarm.guidance.base import Guidance, Point, distinct
 from deap_gpso.swarm.guidance.choice import choose_guidance
 from deap_gpso.swarm.limits import TIGHT_SIZE, Limit, Limits
 from deap_gpso.swarm.lists import MUTATE_ADVICE, check_one_set, takes_each_set
@@ -151,7 +152,7 @@ class Swarm:
         self._restarts = Restarts(inner, restart, smallest=max_size == "auto")
         self.rescoring = Rescoring(self._restarts, rescore, toolbox.clone, moves)
         self._scheduler = Scheduler(self.rescoring, self._move.unscored, batch, moves)
-        self._scheduler.waiting = [Request(one, genome_of(one), "start", 0) for one in population]
+        self._scheduler.waiting = [(one, genome_of(one), "start", 0) for one in population]
         self._scheduler.given = sum(map(is_scored, population))
         self.validation = None if validate is None else Validation(validate, toolbox, inner)
         self._population = Population(population, toolbox.clone)
@@ -273,7 +274,7 @@ class Swarm:
     def report(self) -> None:
         """Fill `population` and the hall of fame, whose values a user may then delete."""
         if not self._positions:  # generation 0 was interrupted
-            self.population[:] = [request.individual for request in self._scheduler.waiting]
+            self.population[:] = [request[0] for request in self._scheduler.waiting]
             return
         found = self.rescoring.found()
         # NaN or an outdated score would mislead `tools.selBest`.
@@ -328,10 +329,11 @@ class Swarm:
 
     def _move_particles(self, particles: Sequence[int]) -> list[Request]:
         """Algorithm 2 of Togelius et al. The guidance keeps the bests of its lines 6 and 7."""
-        move, requests, rng = self._move, [], self._rng
+        move, rng = self._move, self._rng
+        requests: list[Request] = []
         guides = self.rescoring.guides()  # lines 5 to 8: all particles move from the same bests
         if self._limits.is_soft:
-            self._limits.follow([guide.genome for pair in guides for guide in pair])
+            self._limits.follow(guide.genome for guide in distinct(chain(*guides)))
         for particle in particles:  # line 9
             parents = self._positions[particle], *guides[particle]
             steps = self._steps or random_steps(self._weights, rng)
@@ -340,7 +342,7 @@ class Swarm:
                 child, genome = move.mutate(child, genome)  # line 11
             if self._unique:
                 child, genome = move.make_new(child, genome)
-            requests.append(Request(child, genome, "move", particle))
+            requests.append((child, genome, "move", particle))
         return requests
 
     def _parts(self) -> dict[str, Any]:
@@ -349,7 +351,7 @@ class Swarm:
         return {**parts, **validation, "halloffame": self._fame}
 
     def _ask(self, limit: int | None) -> list[Individual]:
-        trees = [request.individual for request in self._scheduler.waiting[:limit]]
+        trees = [request[0] for request in self._scheduler.waiting[:limit]]
         self._asked = len(trees)
         return trees
 

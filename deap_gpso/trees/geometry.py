@@ -16,6 +16,7 @@ NOT_WHOLE = "Expected one whole tree, but it has nodes missing or left over."
 
 _Value = TypeVar("_Value")
 _WHOLE = slice(None)
+_TERMINAL = gp.Terminal
 
 
 def trees_of(individual: Individual) -> Sequence[Tree]:
@@ -77,14 +78,14 @@ def depths(nodes: Sequence[Node]) -> list[int]:
     waiting = [0]  # the depths of later siblings
     for node in nodes:
         found.append(depth)
-        arity = node.arity
+        arity = 0 if type(node) is _TERMINAL else node.arity  # whose arity is a slow property
         if not arity:
             depth = waiting.pop()
             continue
         depth += 1
-        if arity == 2:  # the usual case, without building a list
+        if arity == 2:  # the usual cases, without building a list
             waiting.append(depth)
-        else:
+        elif arity > 2:
             waiting += [depth] * (arity - 1)
     return found
 

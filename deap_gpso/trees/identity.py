@@ -1,5 +1,6 @@
 """When two nodes, or two trees, are the same."""
 
+from functools import lru_cache
 from hashlib import blake2b
 
 import numpy as np
@@ -10,6 +11,7 @@ from deap_gpso.trees.geometry import Individual, Node
 from deap_gpso.trees.layout import Genome
 
 FINGERPRINT_BYTES = 8
+_EMPTY = blake2b(digest_size=FINGERPRINT_BYTES)
 _NAMED = frozenset([gp.Primitive, gp.Terminal])  # whose names tell them apart
 
 
@@ -18,20 +20,23 @@ def node_label(node: Node) -> str:
 
     Names will not do for terminals, since all constants of one ephemeral class share theirs.
     """
+    value = getattr(node, "value", None)
+    if type(value) is float or (type(value) is int and -(2**53) < value < 2**53):
+        return _number_label(value)
     if is_primitive(node):
         return f"{node.name}("
-    value = node.value
-    if type(value) is float:
-        return (value + 0.0).hex()  # the sum makes -0.0 into 0.0
-    if type(value) is int and -(2**53) < value < 2**53:  # the same, without the slow test below
-        return float(value).hex()
     if type(value) is str:
         return value if is_symbolic(node) else repr(value)
     if isinstance(value, int | np.integer | np.floating | np.bool_) and -(2**53) < value < 2**53:
-        return (float(value) + 0.0).hex()
+        return _number_label(float(value))
     if isinstance(value, np.ndarray):
         return f"array({value.tolist()})"  # repr would round and shorten it
     return repr(value)
+
+
+@lru_cache(maxsize=4096)
+def _number_label(value: float) -> str:
+    return (value + 0.0).hex()  # the sum makes -0.0 into 0.0
 
 
 def same_nodes(tree1: list[Node], tree2: list[Node]) -> bool:
@@ -53,4 +58,6 @@ def fingerprint(genome: Genome) -> bytes:
     """Return a few bytes that identify an individual's trees, the same in every process."""
     nodes = genome[0].nodes if len(genome) == 1 else [n for tree in genome for n in tree.nodes]
     labels = [node.name if type(node) in _NAMED else node_label(node) for node in nodes]
-    return blake2b("\0".join(labels).encode(), digest_size=FINGERPRINT_BYTES).digest()
+    digest = _EMPTY.copy()  # quicker than making one
+    digest.update("\0".join(labels).encode())
+    return digest.digest()

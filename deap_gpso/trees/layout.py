@@ -103,12 +103,14 @@ def layout_of(tree: Sequence[Node]) -> Layout:
     """Scan a tree once."""
     found = depths(tree)
     height = max(found)
-    levels = bytearray(found).decode("latin-1") if height < 256 else "".join(map(chr, found))
+    levels = bytes(found).decode("latin-1") if height < 256 else "".join(map(chr, found))
     return Layout(list(tree), levels, height, False)
 
 
 def genome_of(individual: Individual) -> Genome:
     """Scan each tree of an individual."""
+    if is_tree(individual):
+        return [layout_of(individual)]
     return list(map(layout_of, trees_of(individual)))
 
 

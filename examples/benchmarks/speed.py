@@ -88,17 +88,19 @@ def against_stock_deap(make, seeds=range(5)):
     )
 
 
-def replayed(name, algorithm, seed):
+def replayed(name, algorithm, seed, is_limited=True):
     """Run one of DEAP's examples, and return a call that repeats it with no cost for `evaluate`."""
     problem, scores, sizes = SUITE[name](), [], []
     example, toolbox = problem.example, problem.toolbox()
     kind = creator.Individual if problem.maximize else creator.Minimal
     toolbox.register("clone", deepcopy)
     toolbox.register("mate", deap_gpso.cxWeightedSubtree if algorithm == "swarm" else gp.cxOnePoint)
-    if name == "quartic":  # the other two examples have no limit
+    if is_limited:
         for alias in ("mate", "mutate"):
             toolbox.decorate(alias, gp.staticLimit(operator.attrgetter("height"), 17))
     stats = tools.Statistics(lambda tree: tree.fitness.values)
+    if name == "quartic":
+        stats = tools.MultiStatistics(fitness=stats, size=tools.Statistics(len))
     for function in (np.mean, np.std, np.min, np.max):
         stats.register(function.__name__, function)
 
@@ -124,16 +126,16 @@ def replayed(name, algorithm, seed):
 
 
 def overhead(seeds=range(5)):
-    """All that an algorithm costs beside `evaluate`: the best of three runs, averaged over seeds."""
-    for name in ("quartic", "parity", "ant"):
+    """What an algorithm costs beside `evaluate`: the best of three runs, as a mean of seeds."""
+    for name, is_limited in product(("quartic", "parity", "ant"), (True, False)):
         costs, sizes = defaultdict(list), defaultdict(list)
         for seed, algorithm in product(seeds, ("eaSimple", "swarm")):
-            run, size = replayed(name, algorithm, seed)
+            run, size = replayed(name, algorithm, seed, is_limited)
             costs[algorithm].append(min(run() for _ in range(3)))
             sizes[algorithm].append(size)
         each = [f"{it} {mean(costs[it]):.1f} µs at {mean(sizes[it]):.0f} nodes" for it in costs]
         print(
-            f"{name}:",
+            f"{name}, {'with' if is_limited else 'no'} limit:",
             *each,
             f"ratio {mean(costs['swarm']) / mean(costs['eaSimple']):.2f}",
             sep="  ",

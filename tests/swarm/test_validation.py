@@ -54,7 +54,7 @@ def test_the_answer_is_smaller_and_better_on_new_rows_than_the_fittest_tree():
     training, test, fame = task(0), task(2, 500), tools.HallOfFame(3)
     toolbox = script_toolbox(training, PSET)
     toolbox.register("mutate", deap_gpso.mutBackprop, task=training)
-    population, log = fly(toolbox, 6, 60, validate=task(1), halloffame=fame)
+    population, log = fly(toolbox, 12, 60, validate=task(1), halloffame=fame)
     answer, fittest = population[0], tools.selBest(population, 1)[0]
     assert len(answer) < 10 < len(fittest)
     assert test(answer)[0] < 0.3 < test(fittest)[0]  # the noise's variance is 0.25

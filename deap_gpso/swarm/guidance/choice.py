@@ -43,7 +43,7 @@ def choose_guidance(
         return type(guidance).__name__, guidance
     if guidance == "auto":
         guidance = _meaning(len(sample.fitness.weights), getattr(toolbox, "select", None))
-    if guidance == "ranked" and parsimony and compares_as_deap(type(sample.fitness)):
+    if guidance == "ranked" and parsimony and compares_as_deap(sample.fitness.__class__):
         return guidance, Parsimonious()
     return guidance, GUIDANCES[guidance]()
 

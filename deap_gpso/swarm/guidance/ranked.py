@@ -79,34 +79,34 @@ class Parsimonious(Ranked):
             self.scale = None  # drifting over the plateau is all that can be done
             return super().guides()
         self.scale = min(abs(top), abs(top - self.origin))
-        costs = [(_cost(best), best.rank) for best in bests]
-        merits = [
-            [
-                (v - price * self.scale * c, rank, -c)
-                for v, (c, rank) in zip(values, costs, strict=True)
-            ]
-            for price in PRICES
-        ]
-        guides, leaders = [], {}
-        for particle, near in enumerate(self.neighbourhoods):
-            kind = particle % len(PRICES)
-            if (key := (id(near), kind)) not in leaders:
-                leaders[key] = bests[max(near, key=merits[kind].__getitem__)]
-            guides.append((leaders[key], bests[particle]))
+        costs = list(map(_cost, bests))
+        # Of equals, the smaller leads.
+        ties = [(best.rank, -cost) for best, cost in zip(bests, costs, strict=True)]
+        guides = list(zip(bests, bests, strict=True))
+        for kind, price in enumerate(PRICES):
+            price *= self.scale
+            net = [value - price * cost for value, cost in zip(values, costs, strict=True)]
+            merit, previous, leader = list(zip(net, ties, strict=True)).__getitem__, None, 0
+            for particle in range(kind, len(bests), len(PRICES)):
+                if (near := self.neighbourhoods[particle]) is not previous:
+                    previous, leader = near, max(near, key=merit)
+                guides[particle] = bests[leader], bests[particle]
         return guides
 
     def observe(self, particle: int, point: Point) -> None:
         best, kind = self.personal[particle], particle % len(PRICES)
+        if point.rank < best.rank and (not PRICES[kind] or point.size >= best.size):
+            return  # as most positions do
         gain = _value(point) - _value(best)
         if self.scale is None or not math.isfinite(gain) or (not gain and point.rank != best.rank):
             super().observe(particle, point)
             return
         growth = _cost(point) - _cost(best)
-        if (
-            gain >= PRICES[kind] * self.scale * growth
-            if gain
-            else (growth <= 0 or self.rng.random() < DRIFTS[kind])
-        ):
+        if gain:
+            pays = gain >= PRICES[kind] * self.scale * growth
+        else:
+            pays = growth <= 0 or self.rng.random() < DRIFTS[kind]
+        if pays:
             self.personal[particle] = point
 
 
@@ -115,4 +115,5 @@ def _value(point: Point) -> float:
 
 
 def _cost(point: Point) -> float:
-    return math.log(max(point.size, FREE_NODES * len(point.genome)))
+    size, free = point.size, FREE_NODES * len(point.genome)
+    return math.log(size if size > free else free)

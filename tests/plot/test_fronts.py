@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 from deap_gpso import plot
 from deap_gpso.problems.individuals import WeightedTree
+from deap_gpso.swarm.validation import Validated
 
 
 def scored(weights, *rows):
@@ -35,3 +36,15 @@ def test_a_third_objective_is_the_colour():
 def test_other_numbers_of_objectives_or_names_are_refused(population, names):
     with pytest.raises(ValueError, match="objectives"):
         plot.pareto_front(population, names=names)
+
+
+def test_a_tradeoff_shows_both_scores_and_marks_the_answer():
+    entries = [Validated(None, 3, 5.0, 6.0, False), Validated(None, 9, 1.0, 2.0, True)]
+    ax = plot.tradeoff(entries, ax=Figure().subplots())
+    assert {line.get_label(): line.get_xydata().tolist() for line in ax.lines} == {
+        "training": [[3, 5], [9, 1]],
+        "validation": [[3, 6], [9, 2]],
+        "answer": [[9, 2]],
+    }
+    with pytest.raises(ValueError, match=r"log\.tradeoff"):
+        plot.tradeoff([{"gen": 0}])

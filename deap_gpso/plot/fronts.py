@@ -1,13 +1,14 @@
-"""The picture of a front of objectives."""
+"""Pictures of trade-offs: between objectives, and between size and score."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from deap_gpso.plot.canvas import PLAIN_TEXT, axes_or_new, scale_for
+from deap_gpso.plot.canvas import BLUE, GREY, ORANGE, PLAIN_TEXT, axes_or_new, scale_for
 from deap_gpso.scoring import rank
 from deap_gpso.swarm.guidance.pareto import non_dominated
+from deap_gpso.swarm.validation import Validated
 from deap_gpso.trees.geometry import Individual
 
 
@@ -57,4 +58,31 @@ def pareto_front(
     if label is not None:
         for text in ax.legend().get_texts():
             text.update(PLAIN_TEXT)
+    return ax
+
+
+def tradeoff(validated: Sequence[Validated], *, ax: Axes | None = None) -> Axes:
+    """Draw the training and the validated score against size, and mark the answer.
+
+    Examples:
+        >>> from deap_gpso import eaGPSO, problems
+        >>> toolbox, other = problems.Sextic().toolbox(), problems.Sextic().evaluate
+        >>> _, log = eaGPSO(toolbox.population(60), toolbox, 5, validate=other, verbose=False)
+        >>> ax = tradeoff(log.tradeoff)
+
+    Args:
+        validated: The `tradeoff` of the logbook of a run with `validate`.
+        ax: Where to draw.
+    """
+    if not len(validated) or not all(isinstance(each, Validated) for each in validated):
+        raise ValueError("Expected log.tradeoff of a run of eaGPSO that was given validate.")
+    ax = axes_or_new(ax)
+    sizes, *scores, is_answer = np.array([each[1:] for each in validated], float).T
+    for values, label, colour in zip(scores, ("training", "validation"), (GREY, BLUE), strict=True):
+        ax.plot(sizes, values, marker="o", markersize=4, color=colour, label=label)
+    chosen = sizes[is_answer > 0], scores[1][is_answer > 0]
+    ax.plot(*chosen, "o", markersize=12, fillstyle="none", color=ORANGE, mew=2, label="answer")
+    ax.set(xlabel="nodes", ylabel="score", yscale=scale_for(ax.dataLim.intervaly, span=10))
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    ax.legend()
     return ax
