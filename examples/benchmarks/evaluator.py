@@ -1,4 +1,4 @@
-"""`Evaluator` against `gp.compile`: on the trees that runs visit, and in whole runs."""
+"""`Evaluator` against `gp.compile`, on the trees that runs visit; and its memory."""
 
 import argparse
 import gc
@@ -6,9 +6,8 @@ import operator
 import random
 import resource
 import time
-from contextlib import suppress
 from functools import partial
-from statistics import mean, median
+from statistics import mean
 
 import numpy as np
 from deap import algorithms, base, creator, gp, tools
@@ -20,9 +19,9 @@ creator.create("Individual", gp.PrimitiveTree, fitness=creator.Fitness)
 
 ROWS = (50, 1000, 20_000)
 LAWS = {
-    "pagie": lambda x, y: 1 / (1 + x**-4) + 1 / (1 + y**-4),
-    "waves": lambda x, y: x * y + np.sin((x - 1) * (y - 1)),
-    "peak": lambda x, y: np.exp(-((x - 1) ** 2)) / (1.2 + (y - 2.5) ** 2),
+    "ratio": lambda a, b, c, d: a * b / (1 + c) + np.sin(d),
+    "waves": lambda a, b, c, d: a * b + np.sin((c - 1) * (d - 1)),
+    "peak": lambda a, b, c, d: d * np.exp(-((a - c) ** 2)) / (1.2 + (b - 2.5) ** 2),
 }
 
 
@@ -31,22 +30,20 @@ def div(left, right):
 
 
 def primitive_set(kind):
-    """The functions of DEAP's numpy example, or the cheapest that there are."""
-    pset = gp.PrimitiveSet("main", 2)
+    """A usual mix of numpy's functions and one of the user's own, or the cheapest that there are."""
+    pset = gp.PrimitiveSet("main", 4)
     for function in (np.add, np.subtract, np.multiply):
-        # A function of the user's own might edit its arguments, so it is given copies.
-        own = partial(function) if kind == "own arithmetic" else function
-        pset.addPrimitive(own, 2, name=function.__name__)
-    if kind == "numpy example":
+        pset.addPrimitive(function, 2)
+    if kind == "mixed":
+        pset.addPrimitive(np.maximum, 2)
         pset.addPrimitive(div, 2)
-        for function in (np.negative, np.cos, np.sin):
-            pset.addPrimitive(function, 1)
+        pset.addPrimitive(np.tanh, 1)
     pset.addEphemeralConstant("constant", partial(random.uniform, -1, 1))
     return pset
 
 
 def table(law, rows):
-    columns = np.random.default_rng(0).uniform(0.2, 3, (2, rows))
+    columns = np.random.default_rng(0).uniform(0.2, 3, (rows, 4)).T
     return columns, LAWS[law](*columns)
 
 
@@ -55,12 +52,12 @@ def compiled(pset, *columns):
 
 
 def search(method, pset, run, target, seed, on_score):
-    """Run a script with the settings of DEAP's example: 300 trees for 40 generations."""
+    """Run a script with the settings of DEAP's example, for 20 generations."""
 
     def evaluate(tree):
         error = np.mean((run(tree) - target) ** 2)
         error = float(error) if np.isfinite(error) else np.inf
-        on_score(tree, error)
+        on_score(tree)
         return (error,)
 
     toolbox = base.Toolbox()
@@ -73,16 +70,16 @@ def search(method, pset, run, target, seed, on_score):
     random.seed(seed)
     population = [creator.Individual(gp.genHalfAndHalf(pset, 1, 2)) for _ in range(300)]
     if method == "eaSimple":
-        algorithms.eaSimple(population, toolbox, 0.5, 0.1, 40, verbose=False)
+        algorithms.eaSimple(population, toolbox, 0.5, 0.1, 20, verbose=False)
     else:
-        deap_gpso.eaGPSO(population, toolbox, 40, verbose=False, progress=False)
+        deap_gpso.eaGPSO(population, toolbox, 20, verbose=False, progress=False)
 
 
 def visited(method, pset, law, seed):
     trees = []
     columns, target = table(law, 50)
     run = deap_gpso.Evaluator(pset, *columns)
-    search(method, pset, run, target, seed, lambda tree, _: trees.append(gp.PrimitiveTree(tree)))
+    search(method, pset, run, target, seed, lambda tree: trees.append(gp.PrimitiveTree(tree)))
     return trees
 
 
@@ -97,17 +94,12 @@ def seconds_each(run, trees):
 def on_visited_trees(seeds):
     """`Evaluator` runs every tree in order. `gp.compile` has no memory, so a tenth will do."""
     print("functions, method, mean nodes, then for each size: gp.compile µs / Evaluator µs = ratio")
-    for kind, method in [
-        ("numpy example", "eaGPSO"),
-        ("numpy example", "eaSimple"),
-        ("arithmetic", "eaGPSO"),
-        ("own arithmetic", "eaGPSO"),
-    ]:
+    for kind, method in [("mixed", "eaGPSO"), ("mixed", "eaSimple"), ("arithmetic", "eaGPSO")]:
         pset = primitive_set(kind)
         runs = [visited(method, pset, law, seed) for law, seed in zip(LAWS, seeds, strict=False)]
         cells = []
         for rows in ROWS:
-            columns, _ = table("pagie", rows)
+            columns, _ = table("ratio", rows)
             stock = mean(seconds_each(compiled(pset, *columns), trees[::10]) for trees in runs)
             ours = mean(seconds_each(deap_gpso.Evaluator(pset, *columns), trees) for trees in runs)
             cells.append(f"{1e6 * stock:.0f} / {1e6 * ours:.0f} = {stock / ours:.1f}")
@@ -115,70 +107,26 @@ def on_visited_trees(seeds):
         print(kind, method, f"{nodes:.0f}", *cells, sep=" | ", flush=True)
 
 
-class Reached(Exception):
-    """Ends a run at its goal."""
-
-
-def timed_run(method, make_run, law, rows, seed, goal=-1.0):
-    """Return the seconds until the best error was first seen, and that error."""
-    pset, (columns, target) = primitive_set("numpy example"), table(law, rows)
-    started, found, best = time.process_time(), 0.0, np.inf
-
-    def on_score(_, error):
-        nonlocal found, best
-        if error < best:
-            found, best = time.process_time() - started, error
-        if error <= goal:
-            raise Reached
-
-    with suppress(Reached):
-        search(method, pset, make_run(pset, *columns), target, seed, on_score)
-    return found, best
-
-
-def whole_runs(seeds, rows):
-    """A run that misses `eaSimple`'s final error counts as never reaching it."""
-    ratios, stock_seconds, cached_ratios = [], [], []
-    for law in LAWS:
-        for seed in seeds:
-            stock, goal = timed_run("eaSimple", compiled, law, rows, seed)
-            cached, _ = timed_run("eaSimple", deap_gpso.Evaluator, law, rows, seed, goal)
-            swarm, best = timed_run("eaGPSO", deap_gpso.Evaluator, law, rows, seed, goal)
-            stock_seconds.append(stock)
-            cached_ratios.append(stock / cached)
-            ratios.append(stock / swarm if best <= goal else 0)
-    low, middle, high = np.percentile(ratios, [25, 50, 75])
-    print(
-        f"{rows} rows: eaSimple {median(stock_seconds):.1f} s; with Evaluator "
-        f"{median(cached_ratios):.1f} times as fast; the swarm with Evaluator {middle:.1f} "
-        f"({low:.1f} to {high:.1f}), reaching it in {np.count_nonzero(ratios)} of {len(ratios)}",
-        flush=True,
-    )
-
-
 def memory():
-    """A million trees that each bring a new constant and two new outputs of 1,000 rows."""
+    """Trees that each bring a new constant and two new outputs of 1,000 rows."""
     pset = primitive_set("arithmetic")
-    run = deap_gpso.Evaluator(pset, *table("pagie", 1000)[0])
+    run = deap_gpso.Evaluator(pset, *table("ratio", 1000)[0])
     tree = deap_gpso.parse_tree("add(ARG1, multiply(ARG0, 0.5))", pset)
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # KiB, on Linux
-    for count in range(1, 1_000_001):
+    for count in range(1, 300_001):
         tree[-1] = pset.mapping["constant"]()
         run(tree)
-        if count in (100_000, 1_000_000):
+        if count in (100_000, 300_000):
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
             print(f"{count:,} trees: the process has grown by {(peak - before) / 1024:.0f} MiB")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["trees", "runs", "memory"])
+    parser.add_argument("part", choices=["trees", "memory"])
     part = parser.parse_args().part
     np.seterr(all="ignore")
     if part == "trees":
         on_visited_trees(range(100, 103))
-    elif part == "runs":
-        for rows in ROWS:
-            whole_runs(range(100, 104), rows)
     else:
         memory()

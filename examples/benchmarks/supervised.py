@@ -5,9 +5,11 @@ Each method appends its runs to the file of results, and skips those that are th
     python supervised.py results.jsonl stock "four lines" "eaSimple with both"
     python3.12 supervised.py results.jsonl deap-er "deap-er on columns"   # pip install deap-er
     python supervised.py results.jsonl                                    # print the tables
+    python supervised.py error-against-time.png                           # draw one problem
 """
 
 import argparse
+import gc
 import json
 import math
 import operator
@@ -26,22 +28,23 @@ SEEDS = range(100, 120)
 
 
 class Solved(Exception):
-    """Ends a run that has no error left."""
+    """Ends a run that has reached its goal."""
 
 
 class Record:
     """Wraps `evaluate`, and notes the CPU seconds, the evaluations and the error of each gain."""
 
-    def __init__(self):
-        self.started, self.evaluations, self.gains, self.best = time.process_time(), 0, [], None
+    def __init__(self, goal):
+        self.started, self.goal, self.evaluations = time.process_time(), goal, 0
+        self.gains, self.trees = [], []
 
     def __call__(self, evaluate, tree):
         (error,) = fitness = evaluate(tree)
         self.evaluations += 1
         if error < (self.gains[-1][2] if self.gains else math.inf):
             self.gains.append((time.process_time() - self.started, self.evaluations, error))
-            self.best = type(tree)(tree)
-            if error <= EXACT:
+            self.trees.append(type(tree)(tree))
+            if error <= self.goal:
                 raise Solved
         return fitness
 
@@ -92,13 +95,13 @@ def deap_toolbox(script):
     return pset, toolbox
 
 
-def with_deap(method, script, budget):
+def with_deap(method, script, budget, goal):
     from deap import algorithms, gp
 
     import deap_gpso
 
     pset, toolbox = deap_toolbox(script)
-    record = Record()
+    record = Record(goal)
     if method == "stock":
         evaluate = partial(
             loop_over_rows, toolbox.compile, script.loss, script.rows, script.targets
@@ -122,7 +125,7 @@ def with_deap(method, script, budget):
     return record, toolbox.compile
 
 
-def with_deap_er(method, script, seed):
+def with_deap_er(method, script, seed, goal):
     from deap_er import Fitness, Toolbox, creator, gp, tools
 
     if not hasattr(creator, "Individual"):
@@ -140,7 +143,7 @@ def with_deap_er(method, script, seed):
         else:
             pset.add_terminal(constant if by_row else bool(constant))
     compile_tree = partial(gp.compile_tree, prim_set=pset)
-    record = Record()
+    record = Record(goal)
     if by_row:
         evaluate = partial(loop_over_rows, compile_tree, script.loss, script.rows, script.targets)
     else:
@@ -171,22 +174,31 @@ def stock_budget(script):
     return round(script.population * (1 + script.generations * changed))
 
 
-def one_run(method, script, seed, budget=None):
+def one_run(method, script, seed, budget=None, goal=EXACT):
+    gc.collect()
     random.seed(seed)
     if method.startswith("deap-er"):
-        record, compile_tree = with_deap_er(method, script, seed)
+        record, compile_tree = with_deap_er(method, script, seed, goal)
     else:
-        record, compile_tree = with_deap(method, script, budget or stock_budget(script))
+        record, compile_tree = with_deap(method, script, budget or stock_budget(script), goal)
     seconds = time.process_time() - record.started
     with np.errstate(all="ignore"):
-        test = script.test and loop_over_rows(compile_tree, script.loss, *script.test, record.best)
+        test = script.test and loop_over_rows(
+            compile_tree, script.loss, *script.test, record.trees[-1]
+        )
     return {
         "seconds": seconds,
         "evaluations": record.evaluations,
         "gains": record.gains,
         "test": float(test[0]) if test else None,
-        "nodes": len(record.best),
+        "nodes": len(record.trees[-1]),
     }
+
+
+def goal_of(results, problem):
+    """Return the stock script's median final error."""
+    runs = [run for run in results if (run["problem"], run["method"]) == (problem, "stock")]
+    return max(median([run["gains"][-1][2] for run in runs] or [0]), EXACT)
 
 
 def seconds_to(goal, runs):
@@ -202,7 +214,7 @@ def report(results):
     print("problem | method | runs | solved | error | held-out | nodes | seconds | to goal | ratio")
     for problem, methods in runs.items():
         stock = methods.get("stock", [])
-        goal = max(median(run["gains"][-1][2] for run in stock), EXACT) if stock else EXACT
+        goal = goal_of(results, problem)
         for method, own in methods.items():
             errors = [run["gains"][-1][2] for run in own]
             tests = [run["test"] for run in own if run["test"] is not None]
@@ -224,6 +236,29 @@ def report(results):
             print(f"{method}: {geometric_mean(reached):.3g} times, on {len(reached)} of {len(own)}")
 
 
+def picture(path, seeds=SEEDS[:5], budget=4000):
+    """Plot the held-out error of the best tree so far against CPU time, on Friedman's function."""
+    import matplotlib.pyplot as plt
+
+    script = problems.UNSEEN["friedman"]()
+    fig, ax = plt.subplots(figsize=(6, 3.4), layout="constrained")
+    for method, label, colour in ("stock", "eaSimple", "grey"), ("four lines", "four lines", "C0"):
+        for seed in seeds:
+            random.seed(seed)
+            record, compile_tree = with_deap(method, script, budget, EXACT)
+            times = [at for at, _, _ in record.gains] + [time.process_time() - record.started]
+            test = partial(loop_over_rows, compile_tree, script.loss, *script.test)
+            errors = [test(tree)[0] for tree in record.trees]
+            ax.step(
+                times, [*errors, errors[-1]], where="post", color=colour, alpha=0.7, label=label
+            )
+            label = None
+    ax.set(xscale="log", yscale="log", xlabel="CPU seconds", ylabel="held-out mean squared error")
+    ax.set(xlim=(0.02, None), ylim=(None, 300))
+    ax.legend()
+    fig.savefig(path, dpi=100)
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -234,7 +269,10 @@ def main():
     parser.add_argument("--tables", nargs="+", default=[], type=Path, help="CSV files to add")
     parser.add_argument("--evaluations", type=int, help="for the four lines, if not the stock's")
     parser.add_argument("--seeds", type=int, default=len(SEEDS))
+    parser.add_argument("--until-goal", action="store_true", help="of the stored stock runs")
     options = parser.parse_args()
+    if options.results.suffix == ".png":
+        return picture(options.results)
     options.results.touch()
     results = list(map(json.loads, options.results.read_text().splitlines()))
     if not options.methods:
@@ -245,9 +283,10 @@ def main():
     done = {(run["problem"], run["method"], run["seed"]) for run in results}
     for seed in SEEDS[: options.seeds]:
         for problem, script in scripts.items():
+            goal = goal_of(results, problem) if options.until_goal else EXACT
             for method in options.methods:
                 if (problem, method, seed) not in done:
-                    run = one_run(method, script, seed, options.evaluations)
+                    run = one_run(method, script, seed, options.evaluations, goal)
                     with options.results.open("a") as file:
                         names = {"problem": problem, "method": method, "seed": seed}
                         print(json.dumps(names | run), file=file)
