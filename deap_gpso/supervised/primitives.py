@@ -72,11 +72,14 @@ _PARTIAL: dict[Any, tuple[int, Any]] = {
     pow: (2, np.power),
 }
 # So do these. On finite arguments, they raise wherever numpy's result is not finite.
+_SAME_NAMES = "sin cos tan sinh cosh tanh exp expm1 log log2 log10 log1p sqrt"
 _MATH: dict[Any, tuple[int, Any]] = {
-    getattr(math, name): (ufunc.nin, ufunc)
-    for name in "sin cos tan asin acos atan atan2 sinh cosh tanh exp expm1 log log2 log10 log1p "  # noqa: SIM905
-    "sqrt pow".split()
-    for ufunc in [getattr(np, {"pow": "power"}.get(name, name.replace("a", "arc", name[0] == "a")))]
+    **{getattr(math, name): (1, getattr(np, name)) for name in _SAME_NAMES.split()},
+    math.asin: (1, np.arcsin),
+    math.acos: (1, np.arccos),
+    math.atan: (1, np.arctan),
+    math.atan2: (2, np.arctan2),
+    math.pow: (2, np.power),
 }
 _KNOWN = {id(function): entry for function, entry in (_TOTAL | _PARTIAL | _MATH).items()}
 _PURE = {*_KNOWN, *map(id, (operator.and_, operator.or_, operator.xor, operator.not_))}

@@ -81,6 +81,7 @@ class Supervised:
 
     Attributes:
         pset: The set or sets.
+        loss: The loss, as a function.
         targets: The targets, as an array.
         by_row: Whether the loss has a value for each row, so that `errors` works.
     """
@@ -138,7 +139,7 @@ class Supervised:
             loss = (output.bits ^ target.bits).bit_count() / target.rows
         else:
             values = self._losses(output)
-            loss = float(np.add.reduce(values)) / len(values) if self.by_row else float(values)
+            loss = float(np.add.reduce(values, None)) / (len(self.targets) if self.by_row else 1)
         return (loss if loss < math.inf else math.inf,)
 
     @np.errstate(all="ignore")
@@ -150,7 +151,7 @@ class Supervised:
                 "Leave the mean out of it: loss=lambda outputs, targets: abs(outputs - targets)"
             )
         values: Floats = self._losses(self.evaluator.output(individual))
-        return values if values.sum() < math.inf else np.full(len(self), math.inf)
+        return values if np.sum(values) < math.inf else np.full(len(self), math.inf)
 
     @np.errstate(all="ignore")
     def outputs(self, individual: Individual) -> NDArray[Any]:
@@ -172,19 +173,21 @@ class Supervised:
         return None, {name: getattr(self, name) for name in self.__slots__[1:]} | {"sample": None}
 
     def _losses(self, output: Any) -> Any:
+        """Return each row's loss, or a single one, or else infinity if the output has none."""
         rows, loss = len(self.targets), self.loss
         if loss in _ON_NUMBERS:
             return loss(as_floats(output, rows), self.targets)
         column = as_column(output, rows)
-        values = column.values
+        is_number = loss is not losses.wrong and self.target.kind is not object
+        values = as_floats(column, rows) if is_number else column.values
         if column.failed is not None or (values != values).any():
-            return np.full(rows, math.inf) if getattr(self, "by_row", True) else math.inf
-        if loss is losses.wrong:
-            return loss(values, self.targets)
-        values = as_floats(column, rows) if self.target.kind is not object else values.copy()
-        if values.dtype == float and np.isnan(values).any():
-            return np.full(rows, math.inf) if getattr(self, "by_row", True) else math.inf
-        result = np.asarray(loss(values.copy(), self.targets.copy()), float)
+            return math.inf
+        try:
+            result = np.asarray(loss(values.copy(), self.targets.copy()), float)
+        except ValueError:
+            if is_number and not np.isfinite(values).all():  # which scikit-learn's metrics refuse
+                return math.inf
+            raise
         if result.shape not in ((), (rows,)):
             raise ValueError(
                 f"Expected the loss to return one number, or one for each of the {rows} rows, got "

@@ -30,7 +30,7 @@ def div(left, right):
 
 
 def primitive_set(kind):
-    """A usual mix of numpy's functions and one of the user's own, or the cheapest that there are."""
+    """A usual mix of numpy's functions and one of the user's own, or only the cheapest."""
     pset = gp.PrimitiveSet("main", 4)
     for function in (np.add, np.subtract, np.multiply):
         pset.addPrimitive(function, 2)

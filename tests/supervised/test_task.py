@@ -13,7 +13,7 @@ import pytest
 from deap import base, gp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, max_error
 
 import deap_gpso
 from deap_gpso import Supervised
@@ -198,6 +198,11 @@ def test_a_loss_of_all_rows_at_once_has_no_errors():
     assert (task(tree("x0", pset)), task(tree("log(x0)", pset))) == ((3.0,), (math.inf,))
     with pytest.raises(ValueError, match="a loss for each row"):
         task.errors(tree("x0", pset))
+
+
+def test_a_metric_that_refuses_an_infinite_output_gives_the_worst_fitness():
+    task = Supervised(SYMBREG, [[1e200, 2.0], [1.0, 5.0]], [0, 0], loss=max_error)
+    assert [task(tree(it, SYMBREG)) for it in ("x1", "mul(x0, x0)")] == [(5.0,), (math.inf,)]
 
 
 def test_bits_are_counted_like_any_other_outputs():
