@@ -8,7 +8,7 @@ import numpy as np
 
 from deap_gpso.operators.mutation import mutBlend
 from deap_gpso.supervised.number_edits import NumberEdits
-from deap_gpso.supervised.sample import Sample
+from deap_gpso.supervised.sample import RowSample
 from deap_gpso.supervised.task import Supervised
 from deap_gpso.supervised.trace import Trace
 from deap_gpso.supervised.truth_edits import truth_edit
@@ -55,7 +55,7 @@ def mutBackprop(individual: Individual, task: Supervised) -> tuple[Individual]:
     tree, *adfs = trees_for_sets(individual, psets)
     if random.random() >= RANDOM_SHARE:
         if task.sample is None or not task.sample.is_current():
-            task.sample = Sample(task)
+            task.sample = RowSample(task)
         if nodes := _improved(Trace(list(tree), adfs, task.sample)):
             replace_nodes(tree, nodes)
             return (individual,)

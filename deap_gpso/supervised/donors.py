@@ -24,6 +24,7 @@ MOST_FUNCTIONS = 5  # in a donor
 MOST_PAIRS = 100  # of terminals, for which all gates are donors
 THRESHOLDS = 24  # for each terminal, if there are few
 TAIL = 8.0  # a donor is taken to have a pole if it strays so many mean deviations from its mean
+ONE_THREAD = 2**18  # products, above which OpenBLAS starts threads that cost more than they gain
 
 
 class Shelf(NamedTuple):
@@ -70,7 +71,9 @@ class Donors:
         """Return the product of each row of a matrix with each donor's values on some rows."""
         matrix = matrix.astype(np.float32, copy=False)
         values = [shelf.values[rows].astype(np.float32, copy=False) for shelf in self._shelves]
-        return np.concatenate([matrix @ each for each in values], axis=1)
+        width = max(ONE_THREAD // (matrix.size or 1), 1)
+        strips = [it[:, at : at + width] for it in values for at in range(0, it.shape[1], width)]
+        return np.concatenate([matrix @ strip for strip in strips], axis=1)
 
     def squares_times(self, weights: Floats) -> Singles:
         """Return each donor's weighted sum of squares."""
@@ -78,7 +81,7 @@ class Donors:
         return np.concatenate([singles @ shelf.squares for shelf in self._shelves])
 
 
-class Library:
+class DonorLibrary:
     """The trees of fewest functions that give different outputs, and have no pole near the rows.
 
     Args:
@@ -213,7 +216,7 @@ class Library:
         if table.dtype == bool:
             keys: list[Any] = list(map(bytes, np.packbits(table, axis=1)))
         else:
-            digests = table @ self._projection
+            digests = np.einsum("ij,j->i", table, self._projection)
             mantissas, exponents = np.frexp(np.where(np.abs(digests) < 1e30, digests, np.nan))
             keys = np.ldexp(mantissas.round(11), exponents).tolist()
         kind = tree_at(0)[0].ret

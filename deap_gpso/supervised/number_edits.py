@@ -118,7 +118,7 @@ class NumberEdits:
         wanted = wanted - (basis @ wanted) @ basis
         growth = 1 if opening.wrap else -self.trace.size(opening.index_)
 
-        def edit(squares: float, added: int, *parts: Any) -> Edit:
+        def edit(squares: Any, added: int, *parts: Any) -> Edit:
             score = (squares + self.sample.rounding) * np.exp(price * (growth + added))
             return Edit(score, opening, *parts)
 

@@ -262,7 +262,7 @@ def _as_ufunc(function: Callable[..., Any], kinds: list[type]) -> Way | None:
             return pack(values, kind)
         if kind is int:
             return Column(values.astype(np.int64), int) if np.abs(values).max() < EXACT else None
-        if is_total or math.isfinite(values.dot(values)):
+        if is_total or math.isfinite(np.add.reduce(values)):
             return Column(values, kind)
         failed = ~np.isfinite(values)
         if not failed.any():

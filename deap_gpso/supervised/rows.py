@@ -15,6 +15,7 @@ def read_rows(X: Any, pset: Any, names: Sequence[Any] = ()) -> list[Column]:
     """Return a column for each argument of a set. A data frame with all `names` is read by name."""
     width = len(pset.arguments)
     labels: Sequence[Any] = range(width)
+    columns: Sequence[Any]
     if hasattr(X, "columns"):
         given = list(X.columns)
         labels = next((it for it in (names, pset.arguments) if it and set(it) <= set(given)), given)

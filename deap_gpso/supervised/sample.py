@@ -11,7 +11,7 @@ from deap import gp
 from deap_gpso.randomness import random_state_kept, seed_generators
 from deap_gpso.supervised import losses
 from deap_gpso.supervised.columns import Bits, Column, Floats, as_column, as_floats, join
-from deap_gpso.supervised.donors import Library
+from deap_gpso.supervised.donors import DonorLibrary
 from deap_gpso.supervised.grammar import Grammar
 from deap_gpso.supervised.task import SAMPLE_SHARE, Supervised
 
@@ -23,7 +23,7 @@ REACH = 0.15  # how far beyond a pair of rows a guard row may lie, as a share of
 LEVELS = 12  # a column with no more values than this is not interpolated
 
 
-class Sample:
+class RowSample:
     """Some of a task's rows, after *guard rows* that have no target and show poles between them.
 
     It follows from the task alone, so every process and every resumed run makes the same one.
@@ -37,7 +37,7 @@ class Sample:
 
     def __init__(self, task: Supervised) -> None:
         rng = np.random.default_rng(0)
-        self.task: Supervised = weakref.proxy(task)  # a cycle would keep its outputs alive
+        self.task: Any = weakref.proxy(task)  # a cycle would keep its outputs alive
         columns = task.columns
         self.pset = task.pset[0] if isinstance(task.pset, Sequence) else task.pset
         self._names = len(self.pset.mapping)
@@ -57,7 +57,7 @@ class Sample:
             leaves = [self.evaluator.output(gp.PrimitiveTree([it])) for it in self.grammar.leaves]
             first = slice(self.guards + self.ranked)
             leaves = [as_column(output, self.rows).take(first) for output in leaves]
-            self.library = Library(self.grammar, leaves, self.guards)
+            self.library = DonorLibrary(self.grammar, leaves, self.guards)
         self.target = task.target.take(self.chosen)
         self.targets = as_floats(self.target, len(self.chosen))
         self.rounding = 1e-28 * float(np.nansum(self.targets**2))  # of a sum of squared errors

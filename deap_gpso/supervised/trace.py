@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from deap_gpso.supervised.columns import Bits, Column, Floats, as_floats
 from deap_gpso.supervised.donors import Donors, shelf_of
-from deap_gpso.supervised.sample import Sample
+from deap_gpso.supervised.sample import RowSample
 from deap_gpso.trees.geometry import Node, Tree, children, subtree_ends
 from deap_gpso.trees.outputs import release
 
@@ -21,7 +21,7 @@ STEP = 1e-7  # of a finite difference, as a share of the value
 class Trace:
     """What each node of a tree gives on a sample, and how the root's output depends on it."""
 
-    def __init__(self, nodes: list[Node], adfs: Sequence[Tree], sample: Sample) -> None:
+    def __init__(self, nodes: list[Node], adfs: Sequence[Tree], sample: RowSample) -> None:
         self.nodes, self.adfs, self.sample = nodes, adfs, sample
         every: list[Any] = []
         sample.evaluator.output(self._individual(nodes), every)

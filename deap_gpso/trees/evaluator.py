@@ -90,7 +90,10 @@ class Evaluator:
     # toolbox.register would copy a __dict__
     __slots__ = ("_has_one_set", "_mains", "_scope", "_sets", "_sources", "_version")
     _sets: list[_Set]
+    _has_one_set: bool
+    _mains: list[int]
     _scope: _Scope
+    _version: "_Version"
     _function_class = Function
 
     def __init__(self, pset: Any, *inputs: Any, max_bytes: int = 2**27) -> None:
@@ -268,6 +271,7 @@ def _look_up(
     found: list[Subtree] = []
     stack: list[Subtree] = []
     table = memory.tables[place]
+    known: Any
     known, pop, primitive = table.get, stack.pop, gp.Primitive
     key: Any
     try:

@@ -122,7 +122,7 @@ def is_same(first: Any, second: Any) -> bool:
             return bool(len(first) == len(second) and first == second)
         first, second = _items(first), _items(second)
         return all(map(operator.is_, first, second)) or all(map(is_same, first, second))
-    if _is_immutable(kind):
+    if issubclass(kind, _IMMUTABLE):
         return bool(first == second or (first != first and second != second))
     if hasattr(first, "tobytes"):  # a masked array or an image
         return bool(first.tobytes() == second.tobytes())

@@ -8,10 +8,13 @@ from functools import partial
 import numpy as np
 import pytest
 from deap import algorithms, base, creator, gp, tools
+from distributed import Client
 
 import deap_gpso
 from deap_gpso import Supervised, eaGPSO, mutBackprop
 from deap_gpso.deap_internals import is_ephemeral
+from deap_gpso.experiments import GPSO, run_study
+from deap_gpso.problems import ToolboxProblem
 from tests import support
 from tests.supervised.sets import BITS, GATES, REAL, RING, SYMBREG, TYPED, protected_div, pset_of
 from tests.support import is_sound, random_tree, tree
@@ -39,8 +42,8 @@ def toolbox_of(task):
     return toolbox
 
 
-def population(pset, size=30):
-    return [creator.Minimal(random_tree(pset, 1, 2)) for _ in range(size)]
+def population(pset, n=30):
+    return [creator.Minimal(random_tree(pset, 1, 2)) for _ in range(n)]
 
 
 def test_it_finds_a_missing_term_and_its_factor():
@@ -193,6 +196,33 @@ def test_the_seed_fixes_a_run_under_a_pool_and_across_a_checkpoint(tmp_path):
     saving = {"checkpoint": tmp_path / "run.json", "pset": SYMBREG}
     search(2, **saving)
     assert search(4, **saving) == expected
+
+
+def test_dask_gives_the_serial_run():
+    def search(map_):
+        toolbox = toolbox_of(Supervised(SYMBREG, ROWS, np.exp(A) * B))
+        toolbox.register("map", map_)
+        random.seed(2)
+        return list(map(str, eaGPSO(population(SYMBREG), toolbox, 3, **QUIET)[0]))
+
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1"}
+    with Client(
+        n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0", **options
+    ) as client:
+        assert search(deap_gpso.DaskMap(client)) == search(map)
+
+
+def test_a_study_repeats_its_runs_and_resumes_from_them(tmp_path):
+    def study(**options):
+        toolbox = toolbox_of(Supervised(SYMBREG, ROWS, np.exp(A) * B))
+        toolbox.register("population", partial(population, SYMBREG))
+        toolbox.register("individual", lambda: population(SYMBREG, 1)[0])
+        problems, methods = {"law": ToolboxProblem(toolbox)}, {"swarm": GPSO(population=30)}
+        return run_study(problems, methods, evaluations=90, seeds=2, **options)["fitness"].tolist()
+
+    first = study(out=tmp_path / "runs.jsonl")
+    assert first == study() == study(out=tmp_path / "runs.jsonl")
+    assert max(first) < np.var(np.exp(A) * B) / 2
 
 
 def test_ea_simple_finds_a_law_with_it_and_keeps_to_its_limit():
