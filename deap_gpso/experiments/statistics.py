@@ -142,7 +142,7 @@ def table(
     """Return a table with a row for each problem and method.
 
     It gives the median, the quartiles and the worst run. `outliers` counts the runs that are worse
-    than the median by over ten times their median deviation. `A12` is the chance that a run of the
+    than the median by over ten times the usual deviation. `A12` is the chance that a run of the
     method beats a run of the reference (Vargha and Delaney). `p` is the adjusted one of `compare`,
     marked `+` where the method is significantly better and `-` where it is worse. A figure that is
     NaN counts as the worst. Columns that would be empty are left out.
@@ -171,8 +171,9 @@ def table(
     spreads = {}
     for problem, runs in _finished(results).groupby("problem", sort=False):
         sign, scores = _merits(runs, column, maximize)
+        usual = _deviation(pd.concat(scores.values()).to_numpy())
         for method, values in scores.items():
-            spreads[problem, method] = _spread(values.to_numpy(), sign)
+            spreads[problem, method] = _spread(values.to_numpy(), sign, usual)
 
     rows = []
     results = pd.concat(runs for _, runs in results.groupby("problem", sort=False))
@@ -234,7 +235,12 @@ def _success(solved: Any) -> dict[str, float]:
     return {"success": test.statistic, "success_low": low, "success_high": high}
 
 
-def _spread(merit: Any, sign: int) -> dict[str, str]:
+def _deviation(values: Any) -> float:
+    with np.errstate(invalid="ignore"):
+        return float(np.median(abs(values - np.median(values))))
+
+
+def _spread(merit: Any, sign: int, usual: float) -> dict[str, str]:
     """Describe figures that were multiplied by `sign`, so that larger is better."""
     values, shares = sign * merit, [0.25, 0.5, 0.75]
     with np.errstate(invalid="ignore"):
@@ -243,9 +249,8 @@ def _spread(merit: Any, sign: int) -> dict[str, str]:
         )
         # Interpolating next to an infinity gives NaN.
         found = np.where(np.isfinite(between), between, np.where(np.isfinite(above), below, above))
-        shortfalls = sign * found[1] - merit
-        deviation = np.median(abs(shortfalls))
-    outliers = np.count_nonzero(shortfalls > _OUTLYING * deviation) if deviation > 0 else 0
+        fence = _OUTLYING * max(_deviation(merit), usual) or np.inf
+        outliers = np.count_nonzero(sign * found[1] - merit > fence)
     low, median, high, worst = (f"{value + 0.0:.4g}" for value in (*found, sign * merit.min()))
     cells = {"median": median, "quartiles": f"{low} to {high}", "worst": worst}
     return cells | {"outliers": str(outliers or "")}

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from deap_gpso.plot.canvas import BLUE, PLAIN_TEXT, axes_or_new, scale_for
 
@@ -68,16 +69,25 @@ def strip(runs: Any, column: str, styles: Mapping[str, Mapping[str, Any]], *, ax
     return ax
 
 
-def heat_map(grid: Any, low: float, high: float, *, ax: Axes) -> Axes:
-    """Draw a DataFrame's numbers on cells that darken from `low` to `high`."""
-    ax.imshow(grid, origin="lower", cmap="Blues", vmin=low, vmax=high, aspect="auto")
-    for (row, column), value in grid.stack().dropna().items():
-        place = grid.columns.get_loc(column), grid.index.get_loc(row)
-        colour = "white" if value > low + 0.6 * (high - low) else "black"
-        ax.text(place[0], place[1], f"{value:.0f}", ha="center", va="center", color=colour)
-    ax.set_xticks(range(grid.shape[1]), grid.columns)
-    ax.set_yticks(range(grid.shape[0]), grid.index)
-    return ax
+def sweep(results: Any, first: str, second: str) -> Figure:
+    """Draw the mean fitness at each pair of two settings, by problem and crossover."""
+    figure = Figure(figsize=(10, 6), layout="constrained")
+    figure.suptitle("Mean best fitness")
+    rows = figure.subplots(2, 3)
+    for axes, (problem, runs) in zip(rows, results.groupby("problem"), strict=True):
+        means = runs.groupby(["crossover", "second", "first"])["fitness"].mean()
+        low, high = means.min(), means.max()
+        for ax, crossover in zip(axes, runs["crossover"].unique(), strict=True):
+            grid = means[crossover].unstack("first")
+            ax.imshow(grid, origin="lower", cmap="Blues", vmin=low, vmax=high, aspect="auto")
+            for (row, column), value in grid.stack().dropna().items():
+                place = grid.columns.get_loc(column), grid.index.get_loc(row)
+                colour = "white" if value > low + 0.6 * (high - low) else "black"
+                ax.text(*place, f"{value:.0f}", ha="center", va="center", color=colour)
+            ax.set_xticks(range(grid.shape[1]), grid.columns)
+            ax.set_yticks(range(grid.shape[0]), grid.index)
+            ax.set(title=f"{problem}, {crossover}", xlabel=first, ylabel=second)
+    return figure
 
 
 def share_legend(axes: Any, **options: Any) -> None:

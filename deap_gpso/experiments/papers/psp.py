@@ -21,7 +21,7 @@ with needs_extra("deap-gpso reproduce"):
     from matplotlib.figure import Figure
     from scipy import stats
 
-    from deap_gpso.plot.studies import convergence, heat_map, share_legend
+    from deap_gpso.plot.studies import convergence, share_legend, sweep
 
 PROBLEMS: dict[str, type[PaperProblem]] = {"ant": SantaFeAnt, "sextic": Sextic}
 RANDOM_RUNS, RUNS = 100, 20
@@ -179,7 +179,7 @@ def reproduce_psp(
         parts.append(swept := study.sweep(family, sweep_runs))
         name = f"sweep-{family.lower()}"
         tables[name] = summarize(swept)
-        _draw_sweep(swept, *_SWEPT[family]).savefig(out / f"{name}.png")
+        sweep(swept, *_SWEPT[family]).savefig(out / f"{name}.png")
     for name, frame in tables.items():
         frame.to_csv(out / f"{name}.csv", index=False)
 
@@ -234,16 +234,4 @@ def _draw_curves(results: pd.DataFrame) -> Figure:
     for ax, problem in zip(figure.subplots(1, 2), PROBLEMS, strict=True):
         convergence(results, problem=problem, band=False, ax=ax)
     share_legend(figure.axes, loc="outside right center")
-    return figure
-
-
-def _draw_sweep(results: pd.DataFrame, first: str, second: str) -> Figure:
-    figure = Figure(figsize=(10, 6), layout="constrained")
-    rows = figure.subplots(2, 3)
-    for axes, (problem, runs) in zip(rows, results.groupby("problem"), strict=True):
-        means = runs.groupby(["crossover", "second", "first"])["fitness"].mean()
-        for ax, crossover in zip(axes, runs["crossover"].unique(), strict=True):
-            heat_map(means[crossover].unstack("first"), means.min(), means.max(), ax=ax)
-            ax.set(title=f"{problem}, {crossover}", xlabel=first, ylabel=second)
-    figure.suptitle("Mean best fitness")
     return figure
