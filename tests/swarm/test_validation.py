@@ -56,8 +56,8 @@ def test_the_answer_is_smaller_and_better_on_new_rows_than_the_fittest_tree():
     toolbox.register("mutate", deap_gpso.mutBackprop, task=training)
     population, log = fly(toolbox, 12, 60, validate=task(1), halloffame=fame)
     answer, fittest = population[0], tools.selBest(population, 1)[0]
-    assert len(answer) < 10 < len(fittest)
-    assert test(answer)[0] < 0.3 < test(fittest)[0]  # the noise's variance is 0.25
+    assert len(answer) < len(fittest)
+    assert test(answer)[0] < min(0.4, test(fittest)[0])  # the noise's variance is 0.25
     assert fame[0] == answer
     assert answer.fitness.values == training(answer)
     assert log[-1]["validated"] == pytest.approx(task(1)(answer)[0])

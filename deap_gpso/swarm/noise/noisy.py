@@ -8,7 +8,7 @@ from deap_gpso.swarm.noise.level import NoiseLevel, standard_error
 
 ENOUGH_SCORES = 32  # for the answer, under serious noise
 MOST_SCORES = 100  # that a mean rests on, so that it follows a slow drift
-RACE_SHARE, MOST_REPEATS = 1 / 6, 2 / 3  # of a move
+RACE_SHARE, MOST_REPEATS = 1 / 4, 2 / 3  # of a move
 FINALISTS = 3
 
 Pairs = list[tuple[Point, Point]]  # a point, and the same tree with a fresh score

@@ -87,9 +87,10 @@ class Rescoring(Wrapper):
             refresh.changed = False
         refresh.moves += 1
         self.level.samples = positions + self._inner.worst
-        if self.urgent() or not (restarted := self._inner.next_move()):
+        # Under noise some best is always lucky, which hides whether the swarm still gains.
+        if self.level.matters or self.urgent() or not (restarted := self._inner.next_move()):
             return positions
-        self.races.challengers, refresh.proof = [], NO_CHANGE
+        refresh.proof = NO_CHANGE
         refresh.due = [point for point in self.bests() if point.stale]
         return restarted
 
@@ -155,12 +156,14 @@ class Rescoring(Wrapper):
 
     def _checked(self, checks: Pairs) -> None:
         pairs, self.probes.suspects = self.probes.suspects + checks, []
-        level, first = self.level, pairs[0][1]._replace(rescores=1)
-        if all(level.differ(old, new) and not level.differ(first, new) for old, new in pairs):
-            self._begin_refresh(SUSPECTED, pairs[:1])
+        level, last = self.level, checks[-1][1]._replace(rescores=1)
+        # The probe need not agree with the checks, since the task may have changed again since.
+        is_steady = not any(level.differ(last, new) for _, new in checks)
+        if is_steady and all(level.differ(*pair) for pair in pairs):
+            self._begin_refresh(SUSPECTED, checks[-1:])
             return
         if not level.matters:
-            self._learn([(first, new) for _, new in pairs[1:]])
+            self._learn([(last, new) for _, new in pairs[:-1]])
         self._explained(pairs, [])
 
     def _explained(self, probes: Pairs, others: Pairs) -> None:
