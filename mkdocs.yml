@@ -8,8 +8,8 @@ nav:
   - Noise and changing tasks: noise.md
   - Cases and objectives: guidance.md
   - Pruning and printing: readable-answers.md
-  - Parallel and long runs: long-runs.md
-  - Studies and pictures: studies.md
+  - Long and parallel runs: long-runs.md
+  - Comparing methods: studies.md
   - Symbolic regression: regression.md
   - Accuracy of the formulas: regression-accuracy.md
   - Vector fields: vector-fields.md
@@ -20,6 +20,10 @@ nav:
   - "Results: semantic GP": results/semantic-gp.md
   - "Results: the study of swarm rules": results/vector-field-study.md
   - "Results: rules for measured fields": results/vector-fields.md
+  - "Results: particle swarm programming": results/paper-psp.md
+  - "Results: many workers": results/many-workers.md
+  - "Reference: checkpoints and workers": reference/checkpoints.md
+  - "Reference: studies": reference/studies.md
   - "Reference: trees as text": reference/tree-text.md
   - "Reference: vector fields": reference/vector-fields.md
   - Architecture and contributing: architecture.md
