@@ -52,7 +52,7 @@ _OVERSHOOT = 6  # nodes, which rounding coefficients may still remove
 _BREAKTHROUGH = 10  # a formula may be larger than is wanted if it divides the least error by this
 
 
-class Library(NamedTuple):
+class FactorLibrary(NamedTuple):
     """Factors to screen, with their values on the rows and their costs. The columns come first."""
 
     factors: list[Factors]
@@ -60,7 +60,9 @@ class Library(NamedTuple):
     costs: Floats
 
     @classmethod
-    def drawn(cls, scorer: Scorer, rng: Random, columns: Sequence[str], draws: int) -> "Library":
+    def drawn(
+        cls, scorer: Scorer, rng: Random, columns: Sequence[str], draws: int
+    ) -> "FactorLibrary":
         """Return the columns, and those of some random factors that are defined."""
         language, editor = scorer.language, Editor(scorer, rng, columns, scorer.language.calls)
         found = {call(name): scorer.table[int(name[1:])] for name in language.varying}
@@ -72,7 +74,7 @@ class Library(NamedTuple):
         costs = [language.term_cost((factors, 1.0)) for factors in found]
         return cls(list(found), np.array(list(found.values())), np.array(costs))
 
-    def within(self, calls: Sequence[Operator]) -> "Library":
+    def within(self, calls: Sequence[Operator]) -> "FactorLibrary":
         """Return the factors that need no other functions."""
         names = {GROUP, *(entry.name for entry in calls)}
         kept = [
@@ -80,14 +82,16 @@ class Library(NamedTuple):
             for index, factors in enumerate(self.factors)
             if all(name in names for (name, arguments), _ in factors if arguments)
         ]
-        return Library([self.factors[index] for index in kept], self.values[kept], self.costs[kept])
+        return FactorLibrary(
+            [self.factors[index] for index in kept], self.values[kept], self.costs[kept]
+        )
 
 
-class Setting(NamedTuple):
+class ClimbSetting(NamedTuple):
     """What all climbs of one swarm share: the factors to screen and the functions to use."""
 
     scorer: Scorer
-    library: Library
+    library: FactorLibrary
     calls: Sequence[Operator]
 
 
@@ -125,7 +129,7 @@ class Start(NamedTuple):
 class Climb:
     """A few edits from one formula, each kept if it lowers the score."""
 
-    def __init__(self, setting: Setting, targets: Targets, start: Start) -> None:
+    def __init__(self, setting: ClimbSetting, targets: Targets, start: Start) -> None:
         self._scorer, self._library, calls = setting
         self._targets, self._start, self._language = targets, start, setting.scorer.language
         self._rng = Random(start.seed)

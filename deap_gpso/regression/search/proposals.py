@@ -13,7 +13,7 @@ import numpy as np
 from deap_gpso.counting import Allowance
 from deap_gpso.regression.numeric.least_squares import EVALUATIONS_PER_STEP
 from deap_gpso.regression.search.edits import reductions
-from deap_gpso.regression.search.residuals import Columns
+from deap_gpso.regression.search.residuals import Patterns
 from deap_gpso.regression.search.scoring import (
     SCREENED_IN_AN_EVALUATION,
     Candidate,
@@ -110,14 +110,16 @@ class Proposer:
     """Proposes parts for formulas on the rows of one search, whatever their weights and target."""
 
     def __init__(self, scorer: Scorer) -> None:
-        self._language, self.columns = scorer.language, Columns(scorer)
-        self.effort = FOR_A_CURVE if len(self.columns.names) == 1 else FOR_A_TABLE
+        self._language, self.patterns = scorer.language, Patterns(scorer)
+        self.effort = FOR_A_CURVE if len(self.patterns.names) == 1 else FOR_A_TABLE
         self._has_waves = self._language.can_write(((wave(((call("x0"), 1.0),)), 1.0),))
 
         @lru_cache(_CACHED_ARGUMENTS)
         def shapes_of(factors: Factors) -> tuple[Argument, list[Shape]]:
             argument = Argument(scorer, factors, self.effort.bins)
-            return argument, argument.shapes(in_full=[power for _, power in factors] == [1])
+            with failures_ignored():  # as where two rows lie too close for a grid
+                return argument, argument.shapes(in_full=[power for _, power in factors] == [1])
+            return argument, []
 
         self._shapes_of = shapes_of
 
@@ -130,25 +132,24 @@ class Proposer:
     def repeats(self, scorer: Scorer, terms: Sum, form: Form, allowance: Allowance) -> list[Sum]:
         """Return sums with one more term of a form, in the first column."""
         screens = _screens(scorer, _beside(terms), allowance)
-        column = call(self.columns.names[0])
+        column = call(self.patterns.names[0])
         found = self._shapes(column, screens, scorer.rows, allowance, form)
         return _most_promising(found, _TUNED_REPEATS)
 
     def _all_proposals(
         self, scorer: Scorer, screens: Sequence[Screen], allowance: Allowance
     ) -> Iterator[Proposal]:
-        added, names = screens[0], self.columns.names
+        added, names = screens[0], self.patterns.names
         allowance.spend(len(names) ** 2 / 2 / _PAIRS_IN_AN_EVALUATION + len(names))
-        focus = self.columns.by_dependence(added.residuals)[:_FOCUS]
-        products = self.columns.products(added.residuals, scorer.table[-1], _PRODUCTS)
+        focus = self.patterns.by_dependence(added.residuals)[:_FOCUS]
+        products = self.patterns.products(added.residuals, scorer.table[-1], _PRODUCTS)
         pairs = list(dict.fromkeys([*products[:1], *combinations(sorted(focus), 2)]))
         for x, y in products:  # the product of the centred columns, with its brackets opened
             plain = Site((*added.site.base, (call(x), 1.0), (call(y), 1.0)), ())
             for screen in _screens(scorer, [plain], allowance):
                 yield screen.proposal(call(x) + call(y), "product")
         for factors in self._arguments(focus, pairs):
-            with failures_ignored():
-                yield from self._shapes(factors, screens, scorer.rows, allowance)
+            yield from self._shapes(factors, screens, scorer.rows, allowance)
         if not self._has_waves:
             return
         for screen in screens:
@@ -156,7 +157,7 @@ class Proposer:
             yield from self._waves(screen, names if is_broad else focus, allowance)
         for pair in pairs:
             allowance.spend(_PLANE_PRICE)
-            yield added.proposal(wave(self.columns.plane_wave(pair, added.signal)), "plane wave")
+            yield added.proposal(wave(self.patterns.plane_wave(pair, added.signal)), "plane wave")
         if 1 < len(names) <= _MOST_PERIODOGRAMS:
             yield from self._products_of_waves(scorer, added, allowance)
 
@@ -195,7 +196,9 @@ class Proposer:
         self, screen: Screen, names: Sequence[str], allowance: Allowance
     ) -> Iterator[Proposal]:
         allowance.spend(_PERIODOGRAM_PRICE * len(names))
-        waves = [each for name in names for each in self.columns.waves(name, screen.signal, _WAVES)]
+        waves = [
+            each for name in names for each in self.patterns.waves(name, screen.signal, _WAVES)
+        ]
         for angle, _ in sorted(waves, key=lambda each: -each[1])[:_WAVES]:
             yield screen.proposal(wave(angle), "wave")
 
@@ -203,9 +206,11 @@ class Proposer:
         self, scorer: Scorer, added: Screen, allowance: Allowance
     ) -> Iterator[Proposal]:
         """A wave that multiplies another shows in the squared residuals, at twice its frequency."""
-        names, squares = self.columns.names, added.residuals**2
+        names, squares = self.patterns.names, added.residuals**2
         allowance.spend(_PERIODOGRAM_PRICE * len(names))
-        waves = [w for name in names for w in self.columns.waves(name, squares - squares.mean(), 1)]
+        waves = [
+            w for name in names for w in self.patterns.waves(name, squares - squares.mean(), 1)
+        ]
         angle, power = max(waves, key=lambda each: each[1], default=((), 0.0))
         if power > _PLAIN_POWER + math.log(scorer.rows * len(names)):
             site = Site(added.site.base, wave(scaled(angle, 0.5)))

@@ -19,7 +19,7 @@ _PLANE_BINS = 32
 _TWISTS = np.arange(0.0, 52.0, 4.0)  # the phase per unit of the product of two columns of range 1
 
 
-class Columns:
+class Patterns:
     """Looks for patterns in a vector along the columns that vary."""
 
     def __init__(self, scorer: Scorer) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from deap_gpso.counting import Allowance, RunOver
 from deap_gpso.regression.operators import COLUMN_NAME
-from deap_gpso.regression.search.climbing import Setting, Start, Targets
+from deap_gpso.regression.search.climbing import ClimbSetting, Start, Targets
 from deap_gpso.regression.search.links import Link
 from deap_gpso.regression.search.scoring import NOISY, Candidate, by_score
 from deap_gpso.regression.search.workers import Workers
@@ -70,7 +70,7 @@ class Round:
 
     def __init__(
         self,
-        setting: Setting,
+        setting: ClimbSetting,
         starts: Sequence[Candidate],
         largest: int,
         link: Link | None,

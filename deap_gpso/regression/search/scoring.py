@@ -28,6 +28,7 @@ from deap_gpso.regression.types import Floats, Indices
 BLOCK_ROWS, _MOST_BLOCKS = 128, 8
 SCREENED_IN_AN_EVALUATION = 12  # a factor is a few products a row; a formula is dozens of nodes
 NOISY = 0.02  # the error above which a table is unlikely to follow a law
+DECILES = 0.1, 0.9  # the quantiles that stand for the ends of a range, whatever its outliers
 _ROUNDING = 5e-14  # residuals below this share of the target are float64's own
 _PROBES = 96
 _ROWS_BEYOND = 16  # of as many new rows as there are old ones, this many are like the probes
@@ -135,7 +136,7 @@ class Scorer:
     def has_weights_of(self, other: "Scorer") -> bool:
         """Tell whether another scorer of the same rows weighs nearly all of them alike."""
         ratios = np.log(self.table[-1] / other.table[-1])
-        return bool(np.ptp(np.quantile(ratios, [0.1, 0.9])) < _LIKE_WEIGHTS)
+        return bool(np.ptp(np.quantile(ratios, DECILES)) < _LIKE_WEIGHTS)
 
     def strength(self, error: float) -> float:
         """Return what costs are multiplied by. A closer fit needs more digits for each choice."""

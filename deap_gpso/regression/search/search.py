@@ -9,11 +9,12 @@ from random import Random
 import numpy as np
 
 from deap_gpso.counting import Allowance, RunOver
-from deap_gpso.regression.search.climbing import Library, Setting
+from deap_gpso.regression.search.climbing import ClimbSetting, FactorLibrary
 from deap_gpso.regression.search.links import Link, links_for
 from deap_gpso.regression.search.proposals import Beam, Proposer
 from deap_gpso.regression.search.rounds import Round
 from deap_gpso.regression.search.scoring import (
+    DECILES,
     NOISY,
     SCREENED_IN_AN_EVALUATION,
     Candidate,
@@ -106,7 +107,7 @@ class Search:
         with suppress(RunOver):
             draws = int(min(_MOST_DRAWS, self._allowance.limit / _EVALUATIONS_A_DRAW))
             self._allowance.spend(draws / SCREENED_IN_AN_EVALUATION)
-            self._library = Library.drawn(self.scorer, self._rng, self._columns(), draws)
+            self._library = FactorLibrary.drawn(self.scorer, self._rng, self._columns(), draws)
             if self._is_curve:
                 yield from self._build_up()
                 has_room = self._allowance.limit >= _LEAST_TO_START_AGAIN
@@ -139,7 +140,7 @@ class Search:
         """A round that finds nothing ends on a constant too, so that one confirms nothing."""
         is_constant = not any(factors for factors, _ in candidate.terms)
         residuals = self.scorer.residuals(candidate.terms)
-        return not is_constant and not self._proposer.columns.has_structure(residuals)
+        return not is_constant and not self._proposer.patterns.has_structure(residuals)
 
     def _build_up(self) -> Iterator[None]:
         """Add the shapes that the residuals suggest, within the beams' share of the budget."""
@@ -178,7 +179,7 @@ class Search:
         No sum of terms comes near such a target, so the first shape is added to its logarithm.
         """
         target, positive = self.scorer.table[-2], self._language.positive
-        low, high = np.quantile(np.abs(target), [0.1, 0.9])
+        low, high = np.quantile(np.abs(target), DECILES)
         for link in links_for(target, self._language) if high > _DECADES * low else ():
             if link.name == "exp" and len(positive) <= _NARROW:
                 beam = self._beam_under(link)
@@ -229,7 +230,7 @@ class Search:
 
     def _onward_round(self, starts: Sequence[Candidate] = ()) -> Round:
         """Return a round that goes on from the front, with every function and the full size."""
-        setting = Setting(self.scorer, self._library, self._language.calls)
+        setting = ClimbSetting(self.scorer, self._library, self._language.calls)
         return Round(setting, starts or self.front(), self._language.max_size, None, self._rng)
 
     def _fresh_round(self, link: Link | None, share: float) -> Round:
@@ -243,7 +244,9 @@ class Search:
         ]
         scorer = self.scorer.retargeted(*link.undo(self.scorer.table[-2])) if link else self.scorer
         largest = min(max(round(share * language.max_size), _LEAST_LARGEST), language.max_size)
-        return Round(Setting(scorer, self._library.within(calls), calls), [], largest, link, rng)
+        return Round(
+            ClimbSetting(scorer, self._library.within(calls), calls), [], largest, link, rng
+        )
 
     def _run(self, round_: Round, moves: float) -> Generator[None, None, Candidate | None]:
         """Yield after each move. Return a fresh round's best, as a formula for the target."""
@@ -291,15 +294,15 @@ class Search:
     def _linear_model(self) -> Sum:
         """Return the sum of the columns that explain most on their own."""
         most = min(self.scorer.rows // 2, self._language.max_size // 2)
-        names = self._proposer.columns.by_correlation(*self.scorer.table[-2:])
+        names = self._proposer.patterns.by_correlation(*self.scorer.table[-2:])
         return (*ONE, *[(call(name), 1.0) for name in names[:most]])
 
     def _columns(self) -> list[str]:
         """Return the names to draw from. In a wide table, those that matter are repeated."""
-        names, best, columns = self._language.varying, self.best, self._proposer.columns
+        names, best, patterns = self._language.varying, self.best, self._proposer.patterns
         if len(names) <= _NARROW:
             return names
         misses = self.scorer.table[-2] - self.scorer.values(best.terms)
-        promising = columns.by_correlation(misses, self.scorer.table[-1])[:_PROMISING]
+        promising = patterns.by_correlation(misses, self.scorer.table[-1])[:_PROMISING]
         used = [node for node in best.nodes if isinstance(node, str) and node in names]
         return names + (promising + used) * (2 * len(names) // (len(used) + _PROMISING))

@@ -27,7 +27,7 @@ _POLE_EXPONENT, _LEAST_EXPONENT = -0.9, 0.3  # the latter inside a step or a dec
 _SLOW_CYCLES, _PHASES = np.array([0.3, 0.5, 0.75, 1.0, 1.4]), np.arange(4) * math.pi / 4
 
 
-class Grid(NamedTuple):
+class Family(NamedTuple):
     """Some functions of an argument: their values in its bins, and the sum for each index."""
 
     values: Floats
@@ -150,13 +150,13 @@ class Argument:
                     shapes.append(Shape(form, grid.terms, values, values**2))
         return shapes
 
-    def _simplest_grids(self) -> Iterator[tuple[Grid, list[Form]]]:
+    def _simplest_grids(self) -> Iterator[tuple[Family, list[Form]]]:
         yield self._lines(1.0, 0.0), [itself]
         yield self._rates(), [exponential]
         slopes, phases = np.meshgrid(math.tau * _SLOW_CYCLES / (self._high - self._low), _PHASES)
         yield self._lines(slopes, self._low - phases / slopes), [wave]
 
-    def _grids(self) -> Iterator[tuple[Grid, list[Form]]]:
+    def _grids(self) -> Iterator[tuple[Family, list[Form]]]:
         low, high, centres = self._low, self._high, self.centres
         yield from self._simplest_grids()
         places, widths = _places(centres)
@@ -175,7 +175,7 @@ class Argument:
         yield self._lines(signs, np.r_[below, above]), [reciprocal, power, logarithm]
         yield from self._grids_from_zero()
 
-    def _grids_from_zero(self) -> Iterator[tuple[Grid, list[Form]]]:
+    def _grids_from_zero(self) -> Iterator[tuple[Family, list[Form]]]:
         """Yield the shapes for which 0 is a special place. A signed argument enters squared."""
         factors, sizes = self._factors, self.centres
         if self._low < 0:
@@ -199,10 +199,10 @@ class Argument:
             places, widths = _places(logs)
             yield _lines(logarithm(((factors, 1.0),)), logs, 1 / widths, places), [bell]
 
-    def _lines(self, slopes: Floats | float, zeros: Floats | float) -> Grid:
+    def _lines(self, slopes: Floats | float, zeros: Floats | float) -> Family:
         return _lines(self._factors, self.centres, slopes, zeros)
 
-    def _rates(self) -> Grid:
+    def _rates(self) -> Family:
         """Return exponents, down to those of decays that last a few rows at either end."""
         span, centres = self._high - self._low, self.centres
         fastest = np.minimum(3 / (centres[[2, -1]] - centres[[0, -3]]), _FASTEST_RATE / span)
@@ -211,7 +211,9 @@ class Argument:
         return self._lines(np.r_[-falling, rising], ends)
 
 
-def _lines(factors: Factors, values: Floats, slopes: Floats | float, zeros: Floats | float) -> Grid:
+def _lines(
+    factors: Factors, values: Floats, slopes: Floats | float, zeros: Floats | float
+) -> Family:
     """Return slope × (argument − zero) for each slope with its zero."""
     slope, zero = (np.ravel(each) for each in np.broadcast_arrays(slopes, zeros))
 
@@ -222,21 +224,21 @@ def _lines(factors: Factors, values: Floats, slopes: Floats | float, zeros: Floa
         is_scaled = shift and abs(slope[index]) != 1
         return scaled(((itself(line), 1.0),) if is_scaled else line, float(slope[index]))
 
-    return Grid(slope[:, np.newaxis] * (values - zero[:, np.newaxis]), terms)
+    return Family(slope[:, np.newaxis] * (values - zero[:, np.newaxis]), terms)
 
 
-def _exponential(grid: Grid) -> Grid:
+def _exponential(grid: Family) -> Family:
     values = np.exp(grid.values.clip(-200, 200))
-    return Grid(values, lambda index: ((exponential(grid.terms(index)), 1.0),))
+    return Family(values, lambda index: ((exponential(grid.terms(index)), 1.0),))
 
 
-def _powers(grid: Grid, exponents: Floats) -> Grid:
+def _powers(grid: Family, exponents: Floats) -> Family:
     def terms(index: int) -> Sum:
         base, exponent = divmod(index, len(exponents))
         return ((call(GROUP, grid.terms(base), exponent=float(exponents[exponent])), 1.0),)
 
     values = grid.values[:, np.newaxis] ** exponents[:, np.newaxis]
-    return Grid(values.reshape(-1, values.shape[-1]), terms)
+    return Family(values.reshape(-1, values.shape[-1]), terms)
 
 
 def _geometric(low: float, high: float) -> Floats:

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from joblib import Parallel, delayed, wrap_non_picklable_objects
 
-from deap_gpso.regression.search.climbing import Climb, Outcome, Setting, Start, Targets
+from deap_gpso.regression.search.climbing import Climb, ClimbSetting, Outcome, Start, Targets
 
 
 class Workers(ExitStack):
@@ -19,7 +19,7 @@ class Workers(ExitStack):
     def __init__(self, jobs: int) -> None:
         super().__init__()
         self._jobs, self._rounds = jobs, 0
-        self._setting: Setting | None = None
+        self._setting: ClimbSetting | None = None
 
     def __enter__(self) -> Self:
         if self._jobs > 1:
@@ -29,7 +29,9 @@ class Workers(ExitStack):
             )
         return self
 
-    def climb(self, setting: Setting, targets: Targets, starts: Sequence[Start]) -> list[Outcome]:
+    def climb(
+        self, setting: ClimbSetting, targets: Targets, starts: Sequence[Start]
+    ) -> list[Outcome]:
         """Return the outcome of a climb from each start."""
         if self._jobs == 1:
             return [Climb(setting, targets, start).run() for start in starts]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from deap_gpso.counting import Allowance, RunOver
-from deap_gpso.regression.search.climbing import Climb, Library, Setting, Start, Targets
+from deap_gpso.regression.search.climbing import Climb, ClimbSetting, FactorLibrary, Start, Targets
 from deap_gpso.regression.search.rounds import Archive, Round
 from deap_gpso.regression.search.scoring import Candidate, by_score
 from deap_gpso.regression.search.workers import Workers
@@ -15,8 +15,8 @@ X, Y, Z = COLUMNS
 
 
 def setting_of(rows):
-    library = Library.drawn(rows.scorer, Random(0), NAMES, 50)
-    return Setting(rows.scorer, library, rows.scorer.language.calls)
+    library = FactorLibrary.drawn(rows.scorer, Random(0), NAMES, 50)
+    return ClimbSetting(rows.scorer, library, rows.scorer.language.calls)
 
 
 def climbs(rows, origin, mate=None, allowance=1500, largest=50):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from deap_gpso.regression.search.residuals import Columns
+from deap_gpso.regression.search.residuals import Patterns
 
 RNG = np.random.default_rng(0)
 NOISE = RNG.normal(size=1000)
@@ -11,14 +11,14 @@ def test_a_periodogram_finds_a_wave_in_uneven_rows(table):
     x = RNG.uniform(1990, 2020, 300)
     signal = np.cos(11.3 * x + 1) + NOISE[:300]
     rows = table(x, signal)
-    ((angle, power),) = Columns(rows.scorer).waves("x0", signal, 1)
+    ((angle, power),) = Patterns(rows.scorer).waves("x0", signal, 1)
     assert np.corrcoef(np.cos(rows.scorer.values(angle)), np.cos(11.3 * x + 1))[0, 1] > 0.97
     assert power > 30
 
 
 def test_structure_is_told_from_noise(table):
     columns = RNG.uniform(size=(5, 200))
-    along = Columns(table(columns, NOISE[:200]).scorer)
+    along = Patterns(table(columns, NOISE[:200]).scorer)
     assert not any(along.has_structure(noise) for noise in NOISE.reshape(5, -1))
     assert along.has_structure(NOISE[:200] + 2 * np.sin(40 * columns[3]))
 

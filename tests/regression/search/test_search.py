@@ -119,3 +119,8 @@ def test_the_search_does_not_give_up_on_a_constant_but_does_on_a_confirmed_law()
     assert (nothing.formula_.size, law.formula_.size) == (1, 3)
     assert nothing.n_evaluations_ > 80_000
     assert law.n_evaluations_ < 130_000
+
+
+def test_rows_too_close_for_a_grid_still_get_a_formula():
+    x = np.r_[0, 5e-324, LINEAR(0.1, 1, 20)]
+    assert str(fit(x, 3 * x + 1, 3000).formula_) == "3*x0 + 1"
