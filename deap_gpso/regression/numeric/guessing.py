@@ -6,8 +6,8 @@ next generation draws one or two parameters of each minimum afresh.
 """
 
 import math
-from collections.abc import Mapping
-from itertools import combinations
+from collections.abc import Mapping, Sequence
+from itertools import combinations, product
 
 import numpy as np
 
@@ -61,8 +61,11 @@ def guessed(
     best, loss = constants.descended(best, points)
     if not loss.min() < math.inf:
         return None
-    values = _plainest(constants, _distinct(constants, best, loss, points)[0], points)
-    return tuned(model.with_values(values), operators, points)
+    values = _distinct(constants, best, loss, points)[0]
+    for _ in range(len(drawn) if source.has_waves else 0):
+        found, loss = constants.descended(source.aliases(values, drawn), points, _STEPS)
+        values = _distinct(constants, found, loss, points)[0]
+    return tuned(model.with_values(_plainest(constants, values, points)), operators, points)
 
 
 class _Source:
@@ -71,12 +74,12 @@ class _Source:
     def __init__(self, model: Model, points: Points, rng: np.random.Generator) -> None:
         used = [index for index in range(len(points.columns)) if f"x{index}" in model.nodes]
         self._columns, self._points, self._rng = points.columns[used], points, rng
-        self._has_waves = bool({"sin", "cos"} & set(model.nodes))
+        self.has_waves = bool({"sin", "cos"} & set(model.nodes))
         self._rates = np.empty(0)
 
     def listen(self, residuals: Floats) -> None:
         """Note the strongest frequencies in some residuals, if the model has a wave."""
-        if not self._has_waves:
+        if not self.has_waves:
             return
         signal = np.nan_to_num(residuals * self._points.factors, posinf=0, neginf=0)
         rates = []
@@ -86,6 +89,18 @@ class _Source:
             powers = np.abs(np.exp(1j * np.outer(tried, column)) @ (signal - signal.mean()))
             rates += tried[np.argsort(-powers)[:_STRONGEST]].tolist()
         self._rates = np.array(rates)
+
+    def aliases(self, values: Floats, drawn: Sequence[int]) -> Floats:
+        """Return the values, and variants with a slower wave that meets the same even rows."""
+        variants = [values]
+        for column in self._columns[np.ptp(self._columns, axis=1) > 0]:
+            gap = np.diff(np.unique(column)).min()
+            for index, turn, power in product(drawn, (1, math.tau), (1, -1)):
+                with np.errstate(all="ignore"):
+                    rate, period = values[index] ** power, turn / gap
+                    variants.append(values.copy())
+                    variants[-1][index] = (rate - period * np.rint(rate / period)) ** power
+        return np.array([each for each in variants if np.isfinite(each).all()])
 
     def draw(self, shape: tuple[int, ...]) -> Floats:
         """Return numbers, each of a kind that is drawn too."""
