@@ -66,7 +66,8 @@ def _improved(trace: Trace) -> list[Node] | None:
     """Return the nodes of a tree that is better or smaller on the sample, if one is found."""
     sample, output = trace.sample, trace.outputs[0]
     error = sample.errors(output).sum()
-    if not error < math.inf:
+    # A pole fits a single row cheaply. A tree that has one gets no help, and so falls behind.
+    if not error < math.inf or trace.has_pole():
         return None
     places = [_choose_node(trace) for _ in range(PLACES)]
     truths = list(filter(trace.is_truth, dict.fromkeys(places)))
@@ -76,9 +77,10 @@ def _improved(trace: Trace) -> list[Node] | None:
     if nodes is None:
         return None
     # That edit was chosen on a straight-line picture of the tree, so it has to be tried.
-    new = trace.run(nodes)
+    child = Trace(nodes, trace.adfs, sample)
+    new = child.outputs[0]
     overshoot, saved = sample.overshoot(new), len(trace.nodes) - len(nodes)
-    if overshoot > OVERSHOOT and overshoot > sample.overshoot(output):
+    if (overshoot > OVERSHOOT and overshoot > sample.overshoot(output)) or child.has_pole():
         return None
     allowed = error * (1 + SLACK * saved) + sample.rounding if saved > 0 else error * (1 - 1e-9)
     return nodes if sample.errors(new).sum() <= allowed else None

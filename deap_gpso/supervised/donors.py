@@ -190,8 +190,7 @@ class DonorLibrary:
             arguments.append(pack(values, bool) if kind is bool else Column(values, kind))
         table = self._apply(node, arguments)
         if table.dtype == float:
-            deviations = np.abs(table - table.mean(axis=1, keepdims=True))
-            table[deviations.max(axis=1) > TAIL * deviations.mean(axis=1) + 1e-9] = np.nan
+            table[has_spike(table)] = np.nan
         trees = self._trees
         self._keep(table, lambda index: [node, *chain(*[trees[it] for it in calls[index]])])
 
@@ -237,6 +236,12 @@ class DonorLibrary:
             if own == level and issubclass(kind, slot)
             for place in places
         ]
+
+
+def has_spike(values: Floats) -> Any:
+    """Tell whether outputs look like those near a pole; of a table, for each of its rows."""
+    deviations = np.abs(values - values.mean(axis=-1, keepdims=True))
+    return deviations.max(axis=-1) > TAIL * deviations.mean(axis=-1) + 1e-9
 
 
 def _partitions(total: int, parts: int) -> Iterator[tuple[int, ...]]:

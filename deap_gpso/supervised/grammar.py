@@ -69,6 +69,7 @@ class Grammar:
         free: The ephemerals that draw real numbers, and so may be fitted.
         adders: The names of the primitives that add.
         multipliers: The names of those that multiply.
+        dividers: The names of those that divide.
         comparisons: The primitives that turn two numbers into a truth value.
     """
 
@@ -83,6 +84,7 @@ class Grammar:
         self._pairs = [node for node in self.primitives if node.arity == 2]
         self.adders = self._giving(lambda values: np.array_equal(values, _FIRST + _SECOND))
         self.multipliers = self._giving(lambda values: np.array_equal(values, _FIRST * _SECOND))
+        self.dividers = self._giving(lambda values: np.allclose(values, _FIRST / _SECOND))
         truths = self._giving(lambda values: set(values.tolist()) == {0, 1})
         self.comparisons = [node for node in self._pairs if node.name in truths]
         self.arithmetic, self.wraps = cache(self._arithmetic), cache(self._wraps)

@@ -11,7 +11,7 @@ from deap import gp
 from deap_gpso.randomness import random_state_kept, seed_generators
 from deap_gpso.supervised import losses
 from deap_gpso.supervised.columns import Bits, Column, Floats, as_column, as_floats, join
-from deap_gpso.supervised.donors import DonorLibrary
+from deap_gpso.supervised.donors import DonorLibrary, has_spike
 from deap_gpso.supervised.grammar import Grammar
 from deap_gpso.supervised.task import SAMPLE_SHARE, Supervised
 
@@ -61,6 +61,7 @@ class RowSample:
         self.target = task.target.take(self.chosen)
         self.targets = as_floats(self.target, len(self.chosen))
         self.rounding = 1e-28 * float(np.nansum(self.targets**2))  # of a sum of squared errors
+        self.minds_poles = bool(self.guards) and not has_spike(self.targets)  # a law may have one
         self.low, self.high = self.targets.min(), self.targets.max()
 
     def is_current(self) -> bool:
