@@ -4,30 +4,50 @@ theme:
   highlightjs: false
 nav:
   - Getting started: index.md
-  - Choosing settings: settings.md
-  - Noise and changing tasks: noise.md
-  - Cases and objectives: guidance.md
-  - Pruning and printing: readable-answers.md
-  - Long and parallel runs: long-runs.md
-  - Comparing methods: studies.md
-  - Symbolic regression: regression.md
-  - Accuracy of the formulas: regression-accuracy.md
-  - Vector fields: vector-fields.md
-  - Geometric semantic GP: semantic-gp.md
-  - "Paper: particle swarm programming": paper-psp.md
-  - "Paper: rules for vector fields": paper-vector-fields.md
-  - Benchmarks: benchmarks.md
-  - "Results: semantic GP": results/semantic-gp.md
-  - "Results: the study of swarm rules": results/vector-field-study.md
-  - "Results: rules for measured fields": results/vector-fields.md
-  - "Results: particle swarm programming": results/paper-psp.md
-  - "Results: many workers": results/many-workers.md
-  - "Reference: checkpoints and workers": reference/checkpoints.md
-  - "Reference: studies": reference/studies.md
-  - "Reference: trees as text": reference/tree-text.md
-  - "Reference: vector fields": reference/vector-fields.md
-  - Architecture and contributing: architecture.md
-  - API reference: api.md
+  - "Tutorial: fitting rows to targets": supervised.md
+  - The swarm:
+      - Choosing settings: settings.md
+      - Choosing the answer on other data: validation.md
+      - Noise and changing tasks: noise.md
+      - Cases and objectives: guidance.md
+      - Pruning and printing: readable-answers.md
+      - Faster numpy scripts: evaluator.md
+      - Long and parallel runs: long-runs.md
+      - Comparing methods: studies.md
+  - Other tools:
+      - A formula for a table: regression.md
+      - Vector fields: vector-fields.md
+      - Geometric semantic GP: semantic-gp.md
+  - The papers:
+      - Particle swarm programming: paper-psp.md
+      - Rules for vector fields: paper-vector-fields.md
+  - Results:
+      - Methods, and what was tuned: results/tuning.md
+      - Fitting rows to targets: results/supervised.md
+      - Held-out error and size: results/validation.md
+      - The swarm against GP: results/swarm.md
+      - Cases and objectives: results/guidance.md
+      - Speed: results/speed.md
+      - Many workers: results/many-workers.md
+      - Formulas: results/formulas.md
+      - Constants and start-up time: results/fit.md
+      - Semantic GP: results/semantic-gp.md
+      - Rules for measured fields: results/vector-fields.md
+      - The first paper: results/paper-psp.md
+      - The second paper: results/vector-field-study.md
+  - Reference:
+      - Glossary: glossary.md
+      - API: api.md
+      - The swarm: reference/swarm.md
+      - Supervised and mutBackprop: reference/supervised.md
+      - Checkpoints and workers: reference/checkpoints.md
+      - Studies: reference/studies.md
+      - Trees as text: reference/tree-text.md
+      - Fitting a formula: reference/fit.md
+      - The formula search: reference/formula-search.md
+      - The regression problem: reference/regression-problem.md
+      - Vector fields: reference/vector-fields.md
+      - Architecture and contributing: architecture.md
 validation:
   omitted_files: warn
   anchors: warn

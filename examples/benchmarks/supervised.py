@@ -240,7 +240,7 @@ def picture(path, seeds=SEEDS[:5], budget=4000):
     """Plot the held-out error of the best tree so far against CPU time, on Friedman's function."""
     import matplotlib.pyplot as plt
 
-    script = problems.UNSEEN["friedman"]()
+    script = problems.OTHERS["friedman"]()
     fig, ax = plt.subplots(figsize=(6, 3.4), layout="constrained")
     for method, label, colour in ("stock", "eaSimple", "grey"), ("four lines", "four lines", "C0"):
         for seed in seeds:
@@ -265,7 +265,7 @@ def main():
     )
     parser.add_argument("results", type=Path)
     parser.add_argument("methods", nargs="*")
-    parser.add_argument("--problems", nargs="+", default=[*problems.EXAMPLES, *problems.UNSEEN])
+    parser.add_argument("--problems", nargs="+", default=[*problems.EXAMPLES, *problems.OTHERS])
     parser.add_argument("--tables", nargs="+", default=[], type=Path, help="CSV files to add")
     parser.add_argument("--evaluations", type=int, help="for the four lines, if not the stock's")
     parser.add_argument("--seeds", type=int, default=len(SEEDS))
@@ -277,7 +277,7 @@ def main():
     results = list(map(json.loads, options.results.read_text().splitlines()))
     if not options.methods:
         return report(results)
-    known = problems.EXAMPLES | problems.UNSEEN | problems.TUNED_ON
+    known = problems.EXAMPLES | problems.OTHERS | problems.TUNED_ON
     scripts = {name: known[name]() for name in options.problems}
     scripts |= {path.stem: problems.table(path) for path in options.tables}
     done = {(run["problem"], run["method"], run["seed"]) for run in results}

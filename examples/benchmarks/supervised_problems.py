@@ -145,7 +145,7 @@ EXAMPLES = {
         tournament=7,
     ),
 }
-# mutBackprop's settings were chosen on these and on the examples.
+# mutBackprop's settings were chosen on these and on the examples, and its rule on poles on "waves".
 TUNED_ON = {
     "sine": lambda: law(
         lambda a, b: 2.5 * math.sin(1.7 * a + 0.3) + 0.6 * b * b, [(-2, 2)] * 2, 100
@@ -162,7 +162,7 @@ TUNED_ON = {
     "majority": lambda: circuit(lambda row: sum(row) > 3, 7, AND_OR_NOT, height=17),
     "parity on four gates": lambda: circuit(is_even, 6, FOUR_GATES, height=17),
 }
-UNSEEN = {
+OTHERS = {
     "logarithms": lambda: law(
         lambda x: math.log(x + 1) + math.log(x * x + 1), [(0, 2)], 20, SCIENCE
     ),

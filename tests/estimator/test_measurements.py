@@ -137,7 +137,7 @@ def test_a_start_is_the_answer_although_a_smaller_formula_fits_as_well():
 
 def test_parameters_that_the_data_cannot_tell_apart_have_no_standard_error():
     x = np.linspace(1, 5, 20)
-    errors = fit(x, 2.7 * x + noise(20), 100, start="a*b*x + c").formula_.parameters
+    errors = fit(x, 2.7 * x + noise(20), 100, start="a*b*x + c", loss="squared").formula_.parameters
     assert errors["standard_error"].isna().tolist() == [True, True, False]
 
 

@@ -35,6 +35,7 @@ def fitted():
 
 def assert_alike(loaded, model, X):
     pd.testing.assert_frame_equal(loaded.front_table(), model.front_table())
+    pd.testing.assert_frame_equal(loaded.formula_.parameters, model.formula_.parameters)
     assert loaded.predict(X).tolist() == model.predict(X).tolist()
     for name in ("n_evaluations_", "loss_", "target_name_", "n_features_in_", "start"):
         assert getattr(loaded, name) == getattr(model, name)
@@ -66,6 +67,27 @@ def test_version_1_is_read_as_documented():
     assert model.predict(RODS) == pytest.approx([2.5, 4, 1])
     assert [formula.size for formula in model.front_] == [1, 8]
     assert (model.target_name_, model.max_size) == ("period", 20)
+
+
+def test_version_2_is_read_as_documented():
+    model = SwarmRegressor.load(FIXTURE.with_name("model-v2.json"))
+    formula = model.formula_
+    assert (str(formula), formula.text(names=True)) == ("11.83*S/(7.772 + S)", "Vmax*S/(Km + S)")
+    expected = [[11.8300713, 0.1089107], [7.7719005, 0.1699081]]
+    np.testing.assert_allclose(formula.parameters, expected, rtol=1e-6)
+    figures = formula.held_out_error, formula.reduced_chi_square
+    assert figures == pytest.approx((0.136572, 0.6646307))
+    assert [each.is_start for each in model.front_] == [False] * 4 + [True]
+    with pytest.warns(UserWarning, match="row 1 of X .* far outside"):
+        predicted = model.predict(pd.DataFrame({"S": [7.7719005, 400]}))
+    assert predicted[0] == pytest.approx(11.8300713 / 2)
+
+
+def test_a_formula_of_version_1_is_printed_as_accurately_as_it_fits(tmp_path):
+    front = [{"size": 3, "error": 0.002, "nodes": ["add", "x0", 5412345.678]}]
+    document = json.loads(FIXTURE.read_text()) | {"front": front, "chosen": 0}
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    assert str(SwarmRegressor.load(tmp_path / "model.json").formula_).endswith("+ 5412345.678")
 
 
 def test_the_users_choice_from_the_front_is_saved(tmp_path):

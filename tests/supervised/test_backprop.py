@@ -119,6 +119,12 @@ def test_it_seldom_puts_a_pole_between_the_rows():
     assert len(wild) <= len(better) / 10
 
 
+def test_it_does_not_build_on_a_pole_unless_the_targets_have_one():
+    text = "add(x1, protected_div(0.01, x0))"
+    assert least_loss(text, Supervised(SYMBREG, ROWS, 7.7 * B), 20) > 1
+    assert least_loss(text, Supervised(SYMBREG, ROWS, 0.077 * B + 0.01 / A), 20) < 1e-15
+
+
 @pytest.mark.parametrize("constants", [(), [-1, 0, 1], [0.5, 2.0]])
 def test_constants_are_those_that_the_set_can_draw(constants):
     pset = pset_of(2, *RING, (protected_div, 2), constants=constants)
