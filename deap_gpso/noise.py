@@ -79,7 +79,8 @@ class Sample:
         """The standard deviation of each value in those scores, or NaN with fewer than two."""
         table = self.table
         with np.errstate(all="ignore"):
-            return np.sqrt(((table - self.mean) ** 2).sum(axis=0) / max(len(table) - 1, 0))
+            squares = ((table - self.mean) ** 2).sum(axis=0)
+            return np.asarray(np.sqrt(squares / max(len(table) - 1, 0)))
 
     def explains(self, claimed: Values) -> bool:
         """Tell whether a score from another time could be one more of these."""

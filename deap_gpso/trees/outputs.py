@@ -279,8 +279,9 @@ class Memory:
         with self._lock:
             self.tables: dict[int, Table] = defaultdict(dict)  # by the place of the set
             self.room = self.max_bytes // 8  # for the subtrees themselves
-            self._kept: deque[Subtree] = deque(self.references.values())
-            self._output_room = self.max_bytes - self.room - sum(it.size for it in self._kept)
+            kept = list(self.references.values())  # other threads append without the lock
+            self._output_room = self.max_bytes - self.room - sum(it.size for it in kept)
+            self._kept = deque(kept)
 
     def add(self, table: Table, key: Hashable, size: int = 0, constant: Any = None) -> Subtree:
         """Make the subtree for a new key, which takes `size` bytes more than usual."""

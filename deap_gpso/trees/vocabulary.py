@@ -26,7 +26,7 @@ def describe_node(node: Node) -> str:
     if is_primitive(node):
         name = f"{node.name}({', '.join(argument.__name__ for argument in node.args)})"
     else:
-        name = f"ephemeral {node.name}" if isinstance(node, type) else node.format()
+        name = f"ephemeral {node.name}" if callable(node) else node.format()
     return f"{name}: {node.ret.__name__}"
 
 

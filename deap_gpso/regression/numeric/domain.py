@@ -79,14 +79,15 @@ def between_rows(columns: Floats) -> Floats:
 def has_spike(values: Floats, rows: int, low: float, high: float) -> bool:
     """Tell whether a formula's values at `between_rows` have a peak that the rows do not resolve.
 
-    It leaves the target's range by half of it, or jumps as far at a lone row. A wave does at many.
+    It leaves the target's range by half of it, or jumps as far at a lone row and is no wave.
     """
     half = (high - low) / 2
     if not low - half <= values.min() <= values.max() <= high + half:
         return True
-    steps = values[1:rows] - values[: rows - 1]
-    jumps = np.trunc(steps / half)
-    return 0 < np.count_nonzero(jumps[1:] * jumps[:-1] < 0) < _TURNS_OF_A_WAVE
+    jumps = np.trunc((values[1:rows] - values[: rows - 1]) / half)
+    if not (jumps[1:] * jumps[:-1] < 0).any():
+        return False
+    return bool(np.count_nonzero(np.diff(values[:rows] > low + half)) < 2 * _TURNS_OF_A_WAVE)
 
 
 def lines_across(columns: Floats) -> Floats:

@@ -285,7 +285,7 @@ def leave_one_out(
             leverages[row] += vectors[i, row] * vectors[i, row]
     error = left_out = inflation = beyond = 0.0
     for row in range(rows):
-        square, spare = vectors[count, row] * vectors[count, row], max(1 - leverages[row], 1e-3)
+        square, spare = vectors[count, row] * vectors[count, row], max(1 - leverages[row], 1e-6)
         error, left_out = error + square, left_out + square / (spare * spare)
         inflation += 1 / spare
     for row in range(rows, table.shape[1]):

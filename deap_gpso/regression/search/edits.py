@@ -228,7 +228,7 @@ class Editor:
         if base[0] == "exp" and rng.random() < _Chance.SAME_LIMITS:
             # Like exp(-z), z/(exp(z) - 1) is 1 near 0 and falls exponentially.
             rate = scaled(base[1][0], -1)
-            inner = ((), -1.0), (call("exp", rate), 1.0)
+            inner: Sum = ((), -1.0), (call("exp", rate), 1.0)
             return put(
                 ((rest + call(GROUP, rate) + call(GROUP, inner, exponent=-1.0), coefficient),)
             )

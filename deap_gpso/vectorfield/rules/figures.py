@@ -1,7 +1,7 @@
 """How a rule did on a set of flights, with a 95% confidence interval for each figure."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,7 @@ def figures(flight: Flight, target: float, radius: float) -> dict[str, float]:
 
 def figures_table(rows: Sequence[Mapping[str, Any]], radius: float) -> str:
     """Lay out the rows of `RuleProblem.report` as text."""
-    columns = {
+    columns: dict[str, tuple[str, Callable[[float], str]]] = {
         "within_radius": ("found, %", lambda share: f"{100 * share:.2f}"),
         "steps_to_find": ("steps", "{:g}".format),
         "median_distance": ("median distance", lambda length: f"{float(f'{length:.3g}'):,.10g}"),
