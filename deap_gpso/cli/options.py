@@ -30,7 +30,7 @@ _SWARM_OPTIONS: dict[str, dict[str, Any]] = {
     "sociality": {"type": float, "help": "weight of its neighbourhood's best"},
     "mutpb": {"type": float, "help": "chance of a mutation"},
     "topology": {"choices": TOPOLOGIES},
-    "swarm_size": {"type": at_least(1, "auto", "all"), "help": "particles that fly"},
+    "swarm_size": {"type": at_least(1, "auto", "all"), "help": "the number of particles"},
     "max_height": {"type": at_least(0, "auto"), "help": "greatest height of a new tree"},
     "max_size": {"type": at_least(1, "auto"), "help": "most nodes in a new tree"},
     "unique": {**_SWITCH, "help": "mutate a tree that was seen before until it is new"},
