@@ -25,6 +25,7 @@ Put: TypeAlias = Callable[[Sum], Sum]
 GROUP = "~"  # sorts after every column and function
 ONE: Sum = (((), 1.0),)
 ZERO: Sum = (((), 0.0),)  # simplifies to the empty sum, but has a term to edit
+_ODD = "tanh", "asin", "atan"  # these keep the sign of their argument
 _ROUNDING = 1e-13  # of its largest part, below which a sum is 0
 _FAR_EXPONENT = 30  # a larger constant may stay inside exp, since its factor could overflow
 
@@ -192,8 +193,16 @@ class Algebra:
 
     def _opens(self, term: Term, exponent: float) -> bool:
         """Tell whether a power of this product is the product of the powers."""
-        unsigned = (name in self._positive or name == "exp" or p % 1 for (name, _), p in term[0])
-        return exponent % 1 == 0 or (term[1] > 0 and all(unsigned))
+        return exponent % 1 == 0 or self._is_positive(term)
+
+    def _is_positive(self, term: Term) -> bool:
+        return term[1] > 0 and all(
+            name in self._positive
+            or name == "exp"
+            or power % 1
+            or (name in _ODD and all(map(self._is_positive, arguments[0])))
+            for (name, arguments), power in term[0]
+        )
 
     def _standard_call(
         self, name: str, arguments: tuple[Sum, ...], exponent: float, sign: float
@@ -212,7 +221,7 @@ class Algebra:
             phase = rounded(phase - quarters * math.pi / 2)
             inner = scaled(ONE, phase) + rest if abs(phase) > 1e-14 else rest
             return ("cos" if quarters % 2 else "sin", (inner,)), -1.0 if quarters % 4 > 1 else 1.0
-        if name in ("tanh", "asin", "atan") and inner[-1][1] < 0 and exponent % 1 == 0:
+        if name in _ODD and inner[-1][1] < 0 and exponent % 1 == 0:
             return (name, (scaled(inner, -1),)), -1.0
         if name in ("min", "max") and _is_constant(arguments[1]) and exponent == 1:
             size = abs(inner[-1][1])

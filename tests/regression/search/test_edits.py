@@ -57,6 +57,13 @@ def test_a_regrouping_has_the_same_values(table, text):
         assert rows.scorer.values(form) == pytest.approx(rows.scorer.values(rows.read(text)))
 
 
+def test_the_root_of_a_square_goes_only_where_the_sign_is_known(table):
+    rows = table(COLUMNS, X)
+    assert rows.read("sqrt(tanh(x/y)**2)") == rows.read("tanh(x/y)")
+    values = rows.scorer.values(rows.read("sqrt(tanh(x - y)**2)"))
+    assert values == pytest.approx(np.abs(np.tanh(X - Y)))
+
+
 def test_reductions_drop_a_term_or_tie_two_near_coefficients(table):
     rows = table(COLUMNS, X)
     found = map(rows.scorer.language.simplify, reductions(rows.read("5.5 - 5.2*exp(-x)")))
