@@ -24,6 +24,9 @@ MOST_FUNCTIONS = 5  # in a donor
 MOST_PAIRS = 100  # of terminals, for which all gates are donors
 THRESHOLDS = 24  # for each terminal, if there are few
 TAIL = 8.0  # a donor is taken to have a pole if it strays so many mean deviations from its mean
+NEAREST, NEAR = 3, 16  # rows at a divisor's zero, and around it
+# Without a pole, a numerator shrinks to this share there, and the quotient rises by less than this.
+VANISHED, RISE = 0.3, 2.2
 ONE_THREAD = 2**18  # products, above which OpenBLAS starts threads that cost more than they gain
 
 
@@ -191,6 +194,8 @@ class DonorLibrary:
         table = self._apply(node, arguments)
         if table.dtype == float:
             table[has_spike(table)] = np.nan
+            if self._guards and node.name in self._grammar.dividers:
+                table[has_pole(*(it.values.reshape(table.shape) for it in arguments))] = np.nan
         trees = self._trees
         self._keep(table, lambda index: [node, *chain(*[trees[it] for it in calls[index]])])
 
@@ -240,8 +245,26 @@ class DonorLibrary:
 
 def has_spike(values: Floats) -> Any:
     """Tell whether outputs look like those near a pole; of a table, for each of its rows."""
-    deviations = np.abs(values - values.mean(axis=-1, keepdims=True))
+    deviations = values - values.mean(axis=-1, keepdims=True)
+    np.abs(deviations, out=deviations)
     return deviations.max(axis=-1) > TAIL * deviations.mean(axis=-1) + 1e-9
+
+
+def has_pole(numerators: Floats, divisors: Floats) -> Any:
+    """Tell whether a divisor passes through 0 where its numerator does not; of tables, by row.
+
+    Whether that shows as a spike depends on how near to the pole a row happens to lie.
+    """
+    crosses = (divisors.min(axis=-1) < 0) & (divisors.max(axis=-1) > 0)
+    if not crosses.any():
+        return crosses
+    sizes, gaps = np.abs(numerators), np.abs(divisors)
+    order = gaps.argpartition((NEAREST, NEAR))[..., :NEAR]
+    near = np.take_along_axis(sizes, order, -1)
+    quotients = near / (np.take_along_axis(gaps, order, -1) + 1e-300)
+    is_large = near[..., :NEAREST].mean(axis=-1) > VANISHED * sizes.mean(axis=-1)
+    rises = quotients[..., :NEAREST].mean(axis=-1) > RISE * quotients[..., NEAREST:].mean(axis=-1)
+    return crosses & (is_large | rises)
 
 
 def _partitions(total: int, parts: int) -> Iterator[tuple[int, ...]]:

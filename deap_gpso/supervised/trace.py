@@ -9,7 +9,7 @@ from deap import gp
 from numpy.typing import NDArray
 
 from deap_gpso.supervised.columns import Bits, Column, Floats, as_floats
-from deap_gpso.supervised.donors import Donors, has_spike, shelf_of
+from deap_gpso.supervised.donors import Donors, has_pole, shelf_of
 from deap_gpso.supervised.sample import RowSample
 from deap_gpso.trees.geometry import Node, Tree, children, subtree_ends
 from deap_gpso.trees.outputs import release
@@ -69,14 +69,13 @@ class Trace:
         return self.sample.library.is_logic or kind is bool or kind is np.bool_
 
     def has_pole(self) -> bool:
-        """Tell whether a division spikes because its divisor passes through 0 between the rows."""
+        """Tell whether a division has a pole between the rows."""
         dividers = self.sample.grammar.dividers if self.sample.minds_poles else ()
-        for index, node in enumerate(self.nodes):
-            if node.name in dividers:
-                divisor = self.floats(self.ends[index + 1])
-                if divisor.min() < 0 < divisor.max() and has_spike(self.floats(index)):
-                    return True
-        return False
+        return any(
+            has_pole(self.floats(index + 1), self.floats(self.ends[index + 1]))
+            for index, node in enumerate(self.nodes)
+            if node.name in dividers
+        )
 
     def ranked(self, places: list[int]) -> NDArray[Any]:
         """Return the outputs of some nodes on the ranking rows, a row for each node."""

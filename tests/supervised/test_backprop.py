@@ -15,6 +15,7 @@ from deap_gpso import Supervised, eaGPSO, mutBackprop
 from deap_gpso.deap_internals import is_ephemeral
 from deap_gpso.experiments import GPSO, run_study
 from deap_gpso.problems import ToolboxProblem
+from deap_gpso.supervised.donors import has_pole
 from tests import support
 from tests.supervised.sets import BITS, GATES, REAL, RING, SYMBREG, TYPED, protected_div, pset_of
 from tests.support import is_sound, random_tree, tree
@@ -123,6 +124,15 @@ def test_it_does_not_build_on_a_pole_unless_the_targets_have_one():
     text = "add(x1, protected_div(0.01, x0))"
     assert least_loss(text, Supervised(SYMBREG, ROWS, 7.7 * B), 20) > 1
     assert least_loss(text, Supervised(SYMBREG, ROWS, 0.077 * B + 0.01 / A), 20) < 1e-15
+
+
+def test_a_pole_is_told_by_its_numerator_even_if_no_row_lies_near_it():
+    x, y = np.linspace(-3, 3, 80), np.random.default_rng(0).uniform(-3, 3, 80)
+    poles, others = [y, x * x + 0.1, np.cos(x)], [np.sin(3 * x), x * y, x * x]
+    assert (
+        has_pole(np.array(poles + others), np.array([x] * 6)).tolist() == [True] * 3 + [False] * 3
+    )
+    assert not has_pole(y, x * x + 0.01)
 
 
 @pytest.mark.parametrize("constants", [(), [-1, 0, 1], [0.5, 2.0]])
