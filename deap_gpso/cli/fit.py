@@ -96,7 +96,7 @@ def _warn_of_rows_and_names(model: Any, data: Any, columns: Any) -> None:
 
     if len(model.discounted_rows_):
         warnings.warn(
-            f"Discounted {listed('line', data.y.index[model.discounted_rows_])} as outliers. To "
+            f"Discounted {listed('line', data.y.index[model.discounted_rows_])} as outlying. To "
             "fit all rows alike, pass --loss squared.",
             stacklevel=2,
         )

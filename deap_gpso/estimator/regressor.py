@@ -170,10 +170,16 @@ class SwarmRegressor(RegressorMixin, BaseEstimator):
                 report=keep,
             )
             keep(fit, last=True)
+        if not (fit.chosen.inputs or fit.chosen.is_start) and np.ptp(target[weights > 0]):
+            warnings.warn(
+                "No formula of the columns beats a constant by more than chance would. The target "
+                "may not depend on them, or there may be too few rows to show it.",
+                stacklevel=2,
+            )
         if len(fit.discounted):
             rows = listed("row", fit.discounted)
             warnings.warn(
-                f"Discounted {rows} (counted from 0) as outliers. To fit all rows alike, pass "
+                f"Discounted {rows} (counted from 0) as outlying. To fit all rows alike, pass "
                 "loss='squared'.",
                 OutlierWarning,
                 stacklevel=2,

@@ -60,7 +60,11 @@ class Judge:
         start = min(starts, key=lambda each: self._misfit(each) + 2 * len(each.model.parameters))
         cost = found.candidate.cost if found.candidate else 0
         extra_cost = max(cost - _COST_OF_A_PARAMETER * len(start.model.parameters), 0)
-        return found if self._misfit(start) - self._misfit(found) > extra_cost + _CLEARLY else start
+        gain = self._misfit(start) - self._misfit(found)
+        if not self._points.is_binomial:  # on few points, one of many forms fits better by chance
+            fitted = max(len(each.model.parameters) for each in (start, found))
+            gain *= max(self._count - fitted, 1) / self._rows
+        return found if gain > extra_cost + _CLEARLY else start
 
     def _best_found(self, scored: Sequence[tuple[Member, Candidate]]) -> Member:
         if self._points.is_binomial:

@@ -135,6 +135,20 @@ def test_a_start_is_the_answer_although_a_smaller_formula_fits_as_well():
     assert model.formula_.text(names=True) == "a*x**2 + b*x + c"
 
 
+def test_a_true_start_is_not_beaten_by_the_luck_of_few_doses():
+    x = np.geomspace(0.01, 100, 10).repeat(2)
+    for seed in range(6):
+        shifted = x * (1 + 0.1 * noise(10, seed).repeat(2))  # each dilution errs as a whole
+        y = 5 + 90 / (1 + (1.3 / shifted) ** 1.4) + noise(20, seed + 10)
+        assert fit(x, y, 5000, start="low + span/(1 + (half/x)^n)").formula_.is_start
+
+
+def test_a_fit_says_so_if_nothing_beats_a_constant():
+    with pytest.warns(UserWarning, match="beats a constant"):
+        model = fit(noise(40, 1), 5 + noise(40))
+    assert model.predict(table([0.0])) == pytest.approx(5 + noise(40).mean())
+
+
 def test_parameters_that_the_data_cannot_tell_apart_have_no_standard_error():
     x = np.linspace(1, 5, 20)
     errors = fit(x, 2.7 * x + noise(20), 100, start="a*b*x + c", loss="squared").formula_.parameters
@@ -273,8 +287,9 @@ def test_relative_noise_is_told_from_twelve_rows():
     assert model.predict(table(kelvin)) == pytest.approx(2e9 * np.exp(-7800 / kelvin), rel=0.03)
 
 
-def test_a_law_that_changes_sign_keeps_the_squared_loss():
-    X = pd.DataFrame(np.random.default_rng(0).uniform(1, 5, (200, 4)), columns=list("abcd"))
+@pytest.mark.parametrize("bounds", [(1, 5), (-2, 2)])
+def test_a_law_that_changes_sign_keeps_the_squared_loss(bounds):
+    X = pd.DataFrame(np.random.default_rng(0).uniform(*bounds, (200, 4)), columns=list("abcd"))
     y = (X["a"] * X["d"] - X["b"] * X["c"]) ** 3
     model = fit(X, y, 150_000)
     assert model.loss_ == "squared"

@@ -17,6 +17,7 @@ from deap_gpso.regression.types import Floats
 _SOFTEST_ROOT, _SOFTEST_ANGLE = 0.1, 0.05
 _LEAST_SIZE = 1e-30  # of the median; the powers of a smaller target may overflow
 _NOISY_SHARE = 0.1  # of the rows at each end, whose sign may be that of the noise
+_LONG_TAIL = 12.0  # medians
 _LEAST_ANGLE, _RIGHT_ANGLE = 0.3, 1.65  # with room for noise; below the former, asin is a line
 
 
@@ -42,8 +43,8 @@ class Link(NamedTuple):
             return np.log(np.where(sizes > 0, sizes, 1)), sizes
         typical = float(np.median(sizes))
         inner = np.maximum(sizes, _LEAST_SIZE * typical) ** (1 / self.exponent)
-        if self.exponent == -1:
-            return np.copysign(inner, target), sizes**2
+        if self.exponent % 2 == 1:
+            inner = np.copysign(inner, target)
         if self.exponent > 0:
             sizes = np.hypot(sizes, _SOFTEST_ROOT * typical)
         return inner, abs(self.exponent) * sizes ** (1 - 1 / self.exponent)
@@ -55,10 +56,15 @@ def links_for(target: Floats, language: Language) -> list[Link]:
     sign, has_one_sign = math.copysign(1, middle), low > 0 or high < 0
     functions = {entry.name for entry in language.calls}
     angle = float(np.abs(target).max())
+    usual, large = np.quantile(np.abs(target), [0.5, 1 - _NOISY_SHARE]).tolist()
     offers = {
         Link(GROUP, -1.0, 1.0): -1 in language.exponents and middle != 0,
         Link(GROUP, 0.5, sign): 0.5 in language.exponents and has_one_sign,
         Link(GROUP, -0.5, sign): -0.5 in language.exponents and has_one_sign,
+        # A logarithm tames a long tail only if the target has one sign.
+        Link(GROUP, 3.0, 1.0): 3 in language.exponents
+        and not has_one_sign
+        and large > _LONG_TAIL * usual > 0,
         Link("exp", 1.0, sign): "exp" in functions and has_one_sign,
         Link("asin", 1.0, 1.0): "asin" in functions and _LEAST_ANGLE < angle < _RIGHT_ANGLE,
         Link("acos", 1.0, 1.0): "acos" in functions
