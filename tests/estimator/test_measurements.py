@@ -143,6 +143,15 @@ def test_a_true_start_is_not_beaten_by_the_luck_of_few_doses():
         assert fit(x, y, 5000, start="low + span/(1 + (half/x)^n)").formula_.is_start
 
 
+def test_a_target_that_is_mostly_zero_is_not_fitted_for_its_zeros():
+    x = np.linspace(0, 10, 200)
+    law = 100 * np.exp(-((x - 8) ** 2))
+    y = np.round(law * (1 + 0.3 * noise(200)))
+    model = fit(x, y, 5000)
+    assert "relative" not in model.loss_
+    assert model.predict(table(x)) == pytest.approx(law, abs=15)
+
+
 def test_a_fit_says_so_if_nothing_beats_a_constant():
     with pytest.warns(UserWarning, match="beats a constant"):
         model = fit(noise(40, 1), 5 + noise(40))

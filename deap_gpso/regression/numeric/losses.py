@@ -21,6 +21,7 @@ _EVIDENCE, _EVIDENCE_A_ROW = 2.0, 0.08  # in log likelihood, that relative noise
 _ROBUST_STEPS = 8
 _MOST_JUDGED = 2000  # readings
 _BOTH_SIGNS = 0.1  # of the rows, on each side of zero
+_LEAST_NONZERO = 0.75  # of the rows
 
 
 class Weighting(NamedTuple):
@@ -144,7 +145,8 @@ def _likeliest_noise(
         for values in (target, predictions)
         for sign in (1, -1)
     )
-    if len(sizes) and not crosses_zero:
+    # Nor do they suit many exact zeros, which any formula near 0 would explain too well.
+    if len(sizes) > _LEAST_NONZERO * len(target) and not crosses_zero:
         knees = np.unique(np.quantile(sizes, _KNEES))
         options += [("relative", _inverse(np.hypot(predictions, knee))) for knee in knees]
     judged = slice(_MOST_JUDGED)
