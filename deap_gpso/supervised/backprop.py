@@ -8,7 +8,7 @@ import numpy as np
 
 from deap_gpso.operators.mutation import mutBlend
 from deap_gpso.supervised.number_edits import NumberEdits
-from deap_gpso.supervised.sample import RowSample
+from deap_gpso.supervised.sample import OVERSHOOT, RowSample
 from deap_gpso.supervised.task import Supervised
 from deap_gpso.supervised.trace import Trace
 from deap_gpso.supervised.truth_edits import truth_edit
@@ -17,7 +17,6 @@ from deap_gpso.trees.geometry import Individual, Node, replace_nodes, trees_for_
 RANDOM_SHARE = 0.2  # of the calls, which go straight to mutBlend
 PLACES = 3  # nodes that one call looks at
 ROOT_SHARE = 0.15  # of those, which are the root whatever the tree's size
-OVERSHOOT = 1.0  # ranges of the target, beyond which an output between the rows counts as a pole
 SLACK = 0.002  # the share by which the loss may rise for each node that goes
 
 

@@ -20,6 +20,7 @@ RANKING_ROWS = 128  # of those, on which all donors are ranked
 TRUTH_ROWS = 4096  # for both, if all inputs are truth values
 GUARDS = 64  # rows
 REACH = 0.15  # how far beyond a pair of rows a guard row may lie, as a share of their distance
+OVERSHOOT = 1.0  # ranges of the target, beyond which an output between the rows counts as a pole
 LEVELS = 12  # a column with no more values than this is not interpolated
 
 
@@ -43,7 +44,7 @@ class RowSample:
         self._names = len(self.pset.mapping)
         is_logic = all(type(column) is Bits for column in columns)
         self.chosen = rng.permutation(len(task))[: TRUTH_ROWS if is_logic else ROWS]
-        self.guards = GUARDS if any(map(_is_continuous, columns)) else 0
+        self.guards = GUARDS if any(map(is_continuous, columns)) else 0
         self.rows = self.guards + len(self.chosen)
         self.real = slice(self.guards, None)
         self.ranked = len(self.chosen) if is_logic else min(len(self.chosen), RANKING_ROWS)
@@ -70,7 +71,7 @@ class RowSample:
         return is_same and self._names == len(self.pset.mapping)
 
     def _with_guards(self, column: Column, ends: Any, shares: Floats) -> Column:
-        if not _is_continuous(column):
+        if not is_continuous(column):
             return column.take(np.concatenate([ends[0], self.chosen]))
         values = column.values
         first, second = values[ends]
@@ -134,5 +135,6 @@ class RowSample:
         return np.where(is_wrong, residuals, 0), np.sqrt(weights)
 
 
-def _is_continuous(column: Column) -> bool:
+def is_continuous(column: Column) -> bool:
+    """Tell whether new rows are likely to lie between a column's values."""
     return column.kind in (int, float) and len(np.unique(column.values[:ROWS])) > LEVELS

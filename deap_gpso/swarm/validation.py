@@ -13,6 +13,8 @@ from deap import base
 from deap_gpso.noise import REPEATS, Sample, as_floats
 from deap_gpso.randomness import random_state_kept, seed_generators
 from deap_gpso.scoring import naming_the_tree
+from deap_gpso.supervised import losses
+from deap_gpso.supervised.extrapolation import straying
 from deap_gpso.swarm.guidance.base import Guidance, Point, Stateful
 from deap_gpso.swarm.guidance.cases import Cases
 from deap_gpso.swarm.guidance.pareto import Pareto
@@ -23,6 +25,7 @@ from deap_gpso.trees.identity import fingerprint
 
 ENOUGH_SCORES = 16  # of a noisy `validate`, for the best tree and for the answer
 TOLERANCE = 0.01  # where one exact number tells nothing of its error: a share of the best score
+STRAYING = 2.0  # a factor on the loss of a tree that gives wild outputs near the known rows
 
 
 class Validated(NamedTuple):
@@ -51,6 +54,7 @@ class Validation(Stateful):
         points: The validated points by their fingerprints.
         scores: For each of them, an array for each call. It has a term for each row or case, and
             their total is the larger, the better the tree.
+        strays: Those of them that give wild outputs near the rows of a `Supervised`.
         calls: The calls of `validate` so far.
         agreed: How often a tree has repeated its score, or -1 once one has failed to.
         record: The best total so far.
@@ -65,10 +69,14 @@ class Validation(Stateful):
                 "Score the front on your other data after the run, or pass guidance='ranked'."
             )
         self._validate, self._toolbox, self._guidance = validate, toolbox, guidance
-        self._task = task_of(validate)
+        self._task, self._strays = task_of(validate), None
+        if self._task and self._task.loss in (losses.squared, losses.absolute):
+            training = task_of(getattr(toolbox, "evaluate", None))
+            self._strays = straying([self._task, training] if training else [self._task])
         self.by_size: dict[int, Point] = {}
         self.points: dict[bytes, Point] = {}
         self.scores: dict[bytes, list[Any]] = {}
+        self.strays: list[bytes] = []
         self.calls = self.agreed = self.idle = self.task = 0
         self.record = -math.inf
 
@@ -107,6 +115,7 @@ class Validation(Stateful):
         kept = front.keys() | _front(self.points, self._total).keys() | {self._answer()}
         self.points = {key: point for key, point in self.points.items() if key in kept}
         self.scores = {key: self.scores[key] for key in self.points}
+        self.strays = [key for key in self.strays if key in kept]
         best = max(map(self._total, self.points), default=-math.inf)
         self.record, self.idle = max(best, self.record), (self.idle + 1) * (best <= self.record)
 
@@ -123,12 +132,16 @@ class Validation(Stateful):
             with random_state_kept():
                 is_same = not Sample([self.scores[key][0], *self._terms([key])]).noisy
             if not is_same:
-                self.scores, self.record = {}, -math.inf
+                self.scores, self.strays, self.record = {}, [], -math.inf
                 self._score(list(self.points))
 
     def _answer(self) -> bytes | None:
         keys = list(self.points)
-        sizes, scores = [self.points[key].size for key in keys], [self.scores[key] for key in keys]
+        scores = [
+            [STRAYING * self.scores[key][0]] if key in self.strays else self.scores[key]
+            for key in keys
+        ]
+        sizes = [self.points[key].size for key in keys]
         answer = answer_among(sizes, scores, noisy=self.agreed < 0)
         return None if answer is None else keys[answer]
 
@@ -156,13 +169,15 @@ class Validation(Stateful):
             seed_generators(random.getrandbits(32) + self.calls)
             for key, terms in zip(keys, self._terms(keys), strict=True):
                 self.scores[key] = [*self.scores.get(key, ()), terms]
+                if self._strays and self._strays(self.points[key].individual):
+                    self.strays.append(key)
         self.calls += len(keys)
 
     def _terms(self, keys: list[bytes]) -> list[Any]:
         trees = [self._toolbox.clone(self.points[key].individual) for key in keys]
         if task := self._task:  # a loss, whichever way the fitness points
-            losses = [task.errors(tree) if task.by_row else as_floats(task(tree)) for tree in trees]
-            return [-each / len(each) for each in losses]
+            errors = [task.errors(tree) if task.by_row else as_floats(task(tree)) for tree in trees]
+            return [-each / len(each) for each in errors]
         mapped = getattr(self._toolbox, "map", map)
         results = mapped(partial(naming_the_tree, self._validate), trees)
         return list(map(self._weighted, trees, results))

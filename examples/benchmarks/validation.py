@@ -22,7 +22,7 @@ import deap_gpso
 
 POPULATION, GENERATIONS, CXPB, MUTPB = 300, 40, 0.5, 0.1  # those of DEAP's regression example
 TEST = VALIDATION = 0.25  # shares of the table, and of what is left
-SEEDS = range(100, 120)
+SEEDS = range(120, 140)
 
 creator.create("Error", base.Fitness, weights=(-1.0,))
 creator.create("Formula", gp.PrimitiveTree, fitness=creator.Error)

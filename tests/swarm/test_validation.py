@@ -63,6 +63,21 @@ def test_the_answer_is_smaller_and_better_on_new_rows_than_the_fittest_tree():
     assert log[-1]["validated"] == pytest.approx(task(1)(answer)[0])
 
 
+@pytest.mark.parametrize(("noise", "size"), [(0.2, 2), (0, 8)])
+def test_a_tree_with_a_pole_just_beyond_the_rows_must_be_far_better(noise, size):
+    pset = gp.PrimitiveSet("main", 1, prefix="x")
+    for function, arity in (operator.add, 2), (operator.truediv, 2), (operator.neg, 1):
+        pset.addPrimitive(function, arity)
+    x = np.linspace(-1, 1, 4000)
+    law = "add(neg(x0), truediv(0.03, add(x0, 1.05)))"
+    y = 0.03 / (x + 1.05) - x + np.random.default_rng(0).normal(0, noise, len(x))
+    training, others = (Supervised(pset, x[half::2], y[half::2]) for half in (0, 1))
+    trees = [WeightedTree(deap_gpso.parse_tree(text, pset), (-1.0,)) for text in (law, "neg(x0)")]
+    assert others(trees[0])[0] < 0.9 * others(trees[1])[0]
+    eaGPSO(trees, script_toolbox(training, pset), 0, validate=others, verbose=False)
+    assert len(trees[0]) == size
+
+
 @pytest.mark.parametrize("sign", [1.0, -1.0])
 @pytest.mark.parametrize(
     ("errors", "height"),
