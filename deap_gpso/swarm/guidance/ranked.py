@@ -60,25 +60,26 @@ class Parsimonious(Ranked):
     particles refine small trees while others are free to try large ones.
 
     Attributes:
-        origin: The best first fitness value of the initial population, once there is one.
+        origin: The first best point on the present task, once there is one.
         scale: What the prices are shares of, or None while nothing has been gained.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.origin: float | None = None
+        self.origin: Point | None = None
         self.scale: float | None = None
 
     def guides(self) -> list[tuple[Point, Point]]:
         bests = self.personal
         values = [_value(best) for best in bests]
         top = max(values)
-        if self.origin is None and math.isfinite(top):
-            self.origin = top
-        if not math.isfinite(top) or self.origin in (None, top):
+        if (self.origin is None or self.origin.stale) and math.isfinite(top):
+            self.origin = bests[values.index(top)]._replace()  # a copy is never scored again
+        gained = abs(top - _value(self.origin)) if self.origin else 0
+        if not 0 < gained < math.inf:
             self.scale = None  # drifting over the plateau is all that can be done
             return super().guides()
-        self.scale = min(abs(top), abs(top - self.origin))
+        self.scale = min(abs(top), gained)
         costs = list(map(_cost, bests))
         # Of equals, the smaller leads.
         ties = [(best.rank, -cost) for best, cost in zip(bests, costs, strict=True)]
