@@ -6,6 +6,7 @@ import random
 from functools import partial
 
 import numpy as np
+import pytest
 from deap import base, creator, gp, tools
 
 import deap_gpso
@@ -158,3 +159,8 @@ def step(swarm, toolbox, edit=()):
         individual.fitness.values = toolbox.evaluate(individual)
     swarm.update(trees)
     return trees
+
+
+def needs_numpy_2():
+    """Skip a test whose file was pickled under numpy 2, since numpy 1 cannot read its own part."""
+    pytest.importorskip("numpy", minversion="2")

@@ -11,6 +11,7 @@ import sympy
 from deap import gp
 
 from deap_gpso.estimator import SwarmRegressor
+from tests.support import needs_numpy_2
 
 HERE = Path(__file__).parent
 EXPECTED = json.loads((HERE / "regressors.json").read_text())
@@ -19,6 +20,7 @@ ROWS = np.array(EXPECTED["rows"])  # three of the training rows, then three far 
 
 @pytest.fixture
 def stored():
+    needs_numpy_2()
     return pickle.loads((HERE / "regressors.pickle").read_bytes())
 
 

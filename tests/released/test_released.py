@@ -9,6 +9,7 @@ import pytest
 
 import deap_gpso
 from deap_gpso import cli, problems
+from tests.support import needs_numpy_2
 
 HERE = Path(__file__).parent
 
@@ -41,6 +42,7 @@ def test_a_pickled_population_scores_as_it_did_and_flies_on(name, make):
 
 
 def test_a_pickled_regressor_predicts_as_it_did():
+    needs_numpy_2()
     model, expected = unpickled("regressor.pickle"), stored("regressor.json")
     table = pd.DataFrame(expected["rows"], columns=expected["columns"])
     assert model.predict(table) == pytest.approx(expected["predictions"], rel=1e-12)

@@ -10,6 +10,7 @@ import pytest
 from deap import gp
 
 from deap_gpso.estimator import Operator, SwarmRegressor
+from tests.support import needs_numpy_2
 
 HERE = Path(__file__).parent
 EXPECTED = json.loads((HERE / "expected.json").read_text())
@@ -19,6 +20,7 @@ NUMBERS = ROWS.iloc[:, :2].to_numpy()
 
 @pytest.fixture
 def stored():
+    needs_numpy_2()
     return pickle.loads((HERE / "models.pickle").read_bytes())
 
 
