@@ -45,7 +45,7 @@ class OutlierWarning(UserWarning):
 
 
 class SwarmRegressor(RegressorMixin, BaseEstimator):
-    """Find a formula for a table with a particle swarm. The columns need no scaling.
+    """Find a formula for a table, by guided edits and least squares. Columns need no scaling.
 
     Examples:
         >>> X = np.random.default_rng(0).uniform(1, 5, (50, 2))

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from regression_runs import fit_operon, stored_run, timed, without_crossover
+from regression_runs import fit_operon, stored_run, timed
 from scipy.optimize import least_squares
 from threadpoolctl import threadpool_limits
 
@@ -152,7 +152,7 @@ def operon(X, y, seed, seconds, deviation):
     return lambda rows: scale * model.predict(rows / scales).astype(float), text, seconds
 
 
-METHODS = {"swarm": swarm, "no-crossover": without_crossover(swarm), "operon": operon}
+METHODS = {"swarm": swarm, "operon": operon}
 
 
 def judge(predict, law, X, y, is_relative):

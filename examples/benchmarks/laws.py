@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import sympy
-from regression_runs import fit_operon, stored_run, timed, without_crossover
+from regression_runs import fit_operon, stored_run, timed
 from sklearn.metrics import r2_score
 from threadpoolctl import threadpool_limits
 
@@ -128,12 +128,7 @@ def rils_rols(X, y, seed, _):
     return model.predict, str(model.model_string()), seconds
 
 
-METHODS = {
-    "swarm": swarm,
-    "no-crossover": without_crossover(swarm),
-    "operon": operon,
-    "rils-rols": rils_rols,
-}
+METHODS = {"swarm": swarm, "operon": operon, "rils-rols": rils_rols}
 
 
 def sample(law, noise, seed):

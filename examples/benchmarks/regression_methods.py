@@ -11,7 +11,7 @@ from functools import partial, wraps
 
 import numpy as np
 from deap import algorithms, gp, tools
-from regression_runs import fit_operon, without_crossover
+from regression_runs import fit_operon
 from sklearn.linear_model import RidgeCV
 
 from deap_gpso.estimator import SwarmRegressor
@@ -108,7 +108,6 @@ def linear(X, y, seed):
 
 METHODS = {
     "swarm": partial(swarm, max_evaluations=150_000),
-    "no-crossover": partial(without_crossover(swarm), max_evaluations=150_000),
     "operon": partial(operon, population_size=100, centre=False),
     "gsgp": partial(gsgp, evaluations=19_000, population=100, tournament=6, start="ramped"),
     "gplearn": partial(gplearn, population_size=500, generations=25),

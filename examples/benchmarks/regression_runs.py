@@ -1,8 +1,7 @@
-"""What the benchmarks of the formula search share: stored runs, the ablation, and Operon."""
+"""What the benchmarks of the formula search share: stored runs, and Operon."""
 
 import json
 import time
-from unittest.mock import patch
 
 
 def stored_run(out, key, measure, *arguments):
@@ -20,11 +19,6 @@ def timed(function, *arguments, **options):
     """Return a function's result, and the CPU seconds that it took."""
     start = time.process_time()
     return function(*arguments, **options), time.process_time() - start
-
-
-def without_crossover(method):
-    """Return a method in which the formula search makes ordinary edits in place of crossovers."""
-    return patch("deap_gpso.regression.search.climbing.CROSSOVERS", 0)(method)
 
 
 def fit_operon(X, y, seed, seconds, **settings):

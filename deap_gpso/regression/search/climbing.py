@@ -12,7 +12,6 @@ from deap_gpso.counting import Allowance, RunOver
 from deap_gpso.regression.numeric.kernels import derivatives
 from deap_gpso.regression.numeric.least_squares import EVALUATIONS_PER_STEP, screen
 from deap_gpso.regression.operators import Operator
-from deap_gpso.regression.search.crossover import crossover
 from deap_gpso.regression.search.edits import Editor
 from deap_gpso.regression.search.encoding import Encoding, Relaxation
 from deap_gpso.regression.search.scoring import NOISY, SCREENED_IN_AN_EVALUATION, Candidate, Scorer
@@ -21,8 +20,6 @@ from deap_gpso.regression.search.tuning import Tuner, failures_ignored
 from deap_gpso.regression.types import Floats
 
 _EDITS = 8  # in a climb
-CROSSOVERS = 2  # of those, the first ones
-_LEAST_OWN_WEIGHT = 0.4
 _GAIN_A_NODE = 0.7  # a close fit is left for a larger one if each node brings this factor of error
 
 # The chances that an edit takes a part away, or screens factors. All others add a random part.
@@ -119,10 +116,9 @@ class Outcome(NamedTuple):
 
 
 class Start(NamedTuple):
-    """Where a climb begins (None for a constant), the formula to cross with, and its seed."""
+    """Where a climb begins (None for a constant), and its seed."""
 
     origin: Candidate | None
-    mate: Candidate | None
     seed: int
 
 
@@ -141,14 +137,13 @@ class Climb:
     def run(self) -> Outcome:
         """Climb until the edits or the evaluations are spent."""
         with suppress(RunOver), np.errstate(all="ignore"):
-            best, mate, _ = self._start
+            best = self._start.origin
             with failures_ignored():
                 best = best or self._try(ONE, None, False)
-            for edit in range(_EDITS) if best else ():
+            for _ in range(_EDITS) if best else ():
                 with failures_ignored():
                     assert best
-                    child = self._cross(best, mate) if mate and edit < CROSSOVERS else None
-                    child = child or self._edit(best)
+                    child = self._edit(best)
                     if child and child.score < best.score and self._follows(child, best):
                         best = child
         return Outcome(self._found, self._allowance.spent)
@@ -158,11 +153,6 @@ class Climb:
         growth = len(child.nodes) - len(parent.nodes)
         is_worth_it = child.error < parent.error * _GAIN_A_NODE**growth
         return child.error > NOISY or growth <= 0 or is_worth_it
-
-    def _cross(self, parent: Candidate, mate: Candidate) -> Candidate | None:
-        weights = self._rng.uniform(_LEAST_OWN_WEIGHT, 1), self._rng.random()
-        terms = self._language.simplify(crossover(parent.terms, mate.terms, weights, self._rng))
-        return None if terms == parent.terms else self._try(terms, parent, False)
 
     def _edit(self, parent: Candidate) -> Candidate | None:
         kind, is_exact = self._rng.random(), parent.error <= self._scorer.floor

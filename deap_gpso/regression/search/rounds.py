@@ -116,13 +116,12 @@ class Round:
         return history[-1 - _MOVES_TO_STALL].score - history[-1].score < needed
 
     def _starts(self, count: int) -> list[Start]:
-        """Pair each particle's own best with a leader: it climbs from one, the other its mate."""
+        """Let each particle climb from a leader, or less often from its own best."""
         rng, starts = self._rng, []
         leaders = self._archive.leaders(count, rng) if self.history else [None] * count
         for own, leader in zip(self._own_bests, leaders, strict=False):
             stays = not leader or (own and rng.random() < _FROM_OWN_BEST)
-            origin, mate = (own, leader) if stays else (leader, own)
-            starts.append(Start(origin, mate, rng.getrandbits(32)))
+            starts.append(Start(own if stays else leader, rng.getrandbits(32)))
         return starts
 
     def _keep(self, candidate: Candidate) -> None:

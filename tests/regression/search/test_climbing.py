@@ -19,9 +19,9 @@ def setting_of(rows):
     return ClimbSetting(rows.scorer, library, rows.scorer.language.calls)
 
 
-def climbs(rows, origin, mate=None, allowance=1500, largest=50):
+def climbs(rows, origin, allowance=1500, largest=50):
     setting, targets = setting_of(rows), Targets(NAMES, [np.inf] * (largest + 1), 0.0, allowance)
-    return [Climb(setting, targets, Start(origin, mate, seed)).run() for seed in range(10)]
+    return [Climb(setting, targets, Start(origin, seed)).run() for seed in range(10)]
 
 
 def exact(outcomes):
@@ -30,13 +30,6 @@ def exact(outcomes):
 
 def test_most_climbs_from_a_constant_find_a_product_of_powers(table):
     assert exact(climbs(table(COLUMNS, 2.7 * X * Y**2 / Z), None)) >= 7
-
-
-def test_a_climb_takes_the_missing_term_from_its_mate(table):
-    rows = table(COLUMNS, np.sin(17 * X) + np.cos(23 * Y))
-    origin, mate = rows.tuned("sin(17*x)"), rows.tuned("cos(23*y)")
-    assert exact(climbs(rows, origin, mate)) >= 4
-    assert exact(climbs(rows, origin)) == 0
 
 
 def test_a_climb_keeps_to_its_allowance_and_its_size(table):

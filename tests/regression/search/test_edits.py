@@ -3,7 +3,6 @@ from random import Random
 import numpy as np
 import pytest
 
-from deap_gpso.regression.search.crossover import crossover
 from deap_gpso.regression.search.edits import Editor, reductions, regroupings
 from deap_gpso.regression.search.terms import skeleton, sums_in
 from deap_gpso.regression.search.tuning import failures_ignored
@@ -68,31 +67,3 @@ def test_reductions_drop_a_term_or_tie_two_near_coefficients(table):
     rows = table(COLUMNS, X)
     found = map(rows.scorer.language.simplify, reductions(rows.read("5.5 - 5.2*exp(-x)")))
     assert set(found) == set(map(rows.read, ["5.5", "-5.2*exp(-x)", "5.5*(1 - exp(-x))"]))
-
-
-def children(rows, own, other, weights, count=600):
-    rng, simplify = Random(0), rows.scorer.language.simplify
-    own, other = rows.read(own), rows.read(other)
-    return [simplify(crossover(own, other, weights, rng)) for _ in range(count)]
-
-
-def test_a_child_keeps_the_parts_of_a_parent_as_often_as_its_weight_says(table):
-    rows = table(COLUMNS, X)
-    for weight in (0.2, 0.8):
-        found = children(rows, "sin(x)", "log(y)", (weight, 0.5))
-        assert np.mean(["sin" in names_in(child) for child in found]) == pytest.approx(
-            weight, abs=0.06
-        )
-        assert all("log" in names_in(child) for child in found)
-
-
-def test_a_child_is_a_sum_or_a_product_of_its_parents_parts(table):
-    rows = table(COLUMNS, X)
-    found = children(rows, "2*sin(x)", "3*log(y)", (1.0, 1.0))
-    assert set(found) == {rows.read("2*sin(x) + 3*log(y)"), rows.read("2*sin(x)*log(y)")}
-
-
-def test_parents_that_differ_in_constants_alone_have_no_new_child(table):
-    rows = table(COLUMNS, X)
-    found = children(rows, "2.2*sin(1.1*x) + y", "3.3*sin(1.2*x) + 4.4*y", (0.5, 0.5), 20)
-    assert set(found) == {rows.read("2.2*sin(1.1*x) + y")}
