@@ -103,11 +103,11 @@ def combine_genomes(parents: Sequence[Genome], steps: Steps, core: Core, rng: Ra
     for index, pull in steps[1:]:
         recipient, donor, weight = _draw_roles(child, parents[index], pull, rng)
         draw = core if 0.0 < weight < 1.0 else partial(draw_exchange, core)
-        child = []
+        child = ()
         for tree in recipient:
             other = donor[len(child)]
             subtrees, singles = draw(tree, other, weight, rng)
-            child.append(tree.graft(other, subtrees, singles))
+            child += (tree.graft(other, subtrees, singles),)
     return child
 
 

@@ -66,7 +66,7 @@ def _improved(trace: Trace) -> list[Node] | None:
     sample, output = trace.sample, trace.outputs[0]
     error = sample.errors(output).sum()
     # A pole fits a single row cheaply. A tree that has one gets no help, and so falls behind.
-    if not error < math.inf or trace.has_pole():
+    if not error < math.inf or trace.has_pole(trace.nodes):
         return None
     places = [_choose_node(trace) for _ in range(PLACES)]
     truths = list(filter(trace.is_truth, dict.fromkeys(places)))
@@ -76,13 +76,14 @@ def _improved(trace: Trace) -> list[Node] | None:
     if nodes is None:
         return None
     # That edit was chosen on a straight-line picture of the tree, so it has to be tried.
-    child = Trace(nodes, trace.adfs, sample)
-    new = child.outputs[0]
-    overshoot, saved = sample.overshoot(new), len(trace.nodes) - len(nodes)
-    if (overshoot > OVERSHOOT and overshoot > sample.overshoot(output)) or child.has_pole():
-        return None
+    new, saved = trace.run(nodes), len(trace.nodes) - len(nodes)
     allowed = error * (1 + SLACK * saved) + sample.rounding if saved > 0 else error * (1 - 1e-9)
-    return nodes if sample.errors(new).sum() <= allowed else None
+    if not sample.errors(new).sum() <= allowed:
+        return None
+    overshoot = sample.overshoot(new)
+    if overshoot > OVERSHOOT and overshoot > sample.overshoot(output):
+        return None
+    return None if trace.has_pole(nodes) else nodes
 
 
 def _choose_node(trace: Trace) -> int:

@@ -133,7 +133,7 @@ def column_of(cells: list[Any]) -> Column | Failure:
     kind = common_kind(kinds)
     if kind is not object:
         try:
-            values = np.array(cells, DTYPES[kind])
+            values = np.fromiter(cells, DTYPES[kind], len(cells))
             if int not in kinds or _are_exact(values, cells):
                 is_truth = failed is None and values.dtype == bool
                 return pack(values, kind) if is_truth else Column(values, kind, failed)

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deap_gpso.deap_internals import is_primitive, make_ephemeral
-from deap_gpso.supervised.columns import Column, Floats, as_column, as_floats, pack
+from deap_gpso.supervised.columns import Bits, Column, Floats, as_column, as_floats, pack
 from deap_gpso.supervised.grammar import Gate, Grammar, Wrap
 from deap_gpso.trees.geometry import Node
 from deap_gpso.trees.outputs import Opaque
@@ -79,9 +80,9 @@ class Donors:
         return np.concatenate([matrix @ strip for strip in strips], axis=1)
 
     def squares_times(self, weights: Floats) -> Singles:
-        """Return each donor's weighted sum of squares."""
+        """Return each donor's sum of squares under each row of weights."""
         singles = weights.astype(np.float32)
-        return np.concatenate([singles @ shelf.squares for shelf in self._shelves])
+        return np.concatenate([singles @ shelf.squares for shelf in self._shelves], axis=1)
 
 
 class DonorLibrary:
@@ -97,10 +98,10 @@ class DonorLibrary:
         self._grammar, self._guards, self._rows = grammar, guards, len(leaves[0])
         self._trees: list[list[Node]] = []
         self._values: list[NDArray[Any]] = []  # of bools, ints or floats
-        self._seen: set[tuple[type, Any]] = set()
+        self._seen: dict[type, set[Any]] = defaultdict(set)
         self._by_level: dict[tuple[type, int], list[int]] = defaultdict(list)
-        self._rng = np.random.default_rng(0)
-        self._projection = self._rng.uniform(1, 2, self._rows)
+        self._draw = random.Random(0).choices
+        self._projection = np.random.default_rng(0).uniform(1, 2, self._rows)
         for leaf, column in zip(grammar.leaves, leaves, strict=True):
             self._keep(self._table(column), lambda _, leaf=leaf: [leaf])  # type: ignore[misc]
         varying = [
@@ -111,8 +112,8 @@ class DonorLibrary:
         self._add_thresholds([place for place in varying if place not in truths])
         wanted = DONORS + len(self._trees)
         for functions in range(1, MOST_FUNCTIONS + 1):
-            if len(self._trees) < wanted:
-                self._add_level(functions, 3 * (wanted - len(self._trees)))  # most are not new
+            if len(self._trees) < wanted - DONORS // 5:  # a level costs time, however few it adds
+                self._add_level(functions, 2 * (wanted - len(self._trees)))  # many are not new
         self.is_logic = all(values.dtype == bool for values in self._values)
         self.shelf = cache(self._shelf)
 
@@ -133,17 +134,14 @@ class DonorLibrary:
         pairs = list(combinations([it for it in terminals if self._trees[it][0].ret is slot], 2))
         if not 0 < len(pairs) <= MOST_PAIRS:
             return
-        a, b = (
-            np.array([self._values[it] for it in side], np.int8)
-            for side in zip(*pairs, strict=True)
-        )
+        a, b = (np.array([self._values[it] for it in side]) for side in zip(*pairs, strict=True))
+        cases = (1 + a.view(np.uint8)) * (1 + 3 * b.view(np.uint8))  # the bit of a gate's table
 
         def tree_at(gate: Gate, pair: int) -> list[Node]:
             return gate.filled(*(self._trees[place] for place in pairs[pair]))
 
         for gate in sorted(self._grammar.gates(slot), key=lambda gate: len(gate.pattern)):
-            one, by_a, by_b, by_ab = gate.terms
-            self._keep(one + by_a * a + (by_b + by_ab * a) * b > 0, partial(tree_at, gate))
+            self._keep(gate.table & cases > 0, partial(tree_at, gate))
 
     def _add_thresholds(self, terminals: list[int]) -> None:
         """Add comparisons of each terminal with its own quantiles, which few draws would hit."""
@@ -178,26 +176,28 @@ class DonorLibrary:
                 calls[node.name] += product(*choices)
             else:
                 number = math.ceil(most * count / sum(counts))
-                drawn = [self._rng.choice(each, number).tolist() for each in choices]
-                calls[node.name] += zip(*drawn, strict=True)
+                calls[node.name] += zip(*[self._draw(it, k=number) for it in choices], strict=True)
         for node in self._grammar.primitives:
-            if calls[node.name]:
-                self._add_calls(node, calls[node.name])
+            commutes = node.name in self._grammar.commuting
+            different = {frozenset(it) if commutes else it: it for it in calls[node.name]}
+            if different:
+                self._add_calls(node, list(different.values()), functions)
 
-    def _add_calls(self, node: Node, calls: list[tuple[int, ...]]) -> None:
+    def _add_calls(self, node: Node, calls: list[tuple[int, ...]], functions: int) -> None:
         """Run a primitive once, on many choices of arguments that are laid end to end."""
         arguments = []
         for places in zip(*calls, strict=True):
-            values = np.concatenate([self._values[place] for place in places])
+            values = np.concatenate(list(map(self._values.__getitem__, places)))
             kind = type(values[0].item())
             arguments.append(pack(values, bool) if kind is bool else Column(values, kind))
-        table = self._apply(node, arguments)
+        table, tree_of = self._apply(node, arguments), self._trees.__getitem__
+        new = np.array(self._unseen(table, node.ret), int)
         if table.dtype == float:
-            table[has_spike(table)] = np.nan
+            new = new[~has_spike(table[new])]
             if self._guards and node.name in self._grammar.dividers:
-                table[has_pole(*(it.values.reshape(table.shape) for it in arguments))] = np.nan
-        trees = self._trees
-        self._keep(table, lambda index: [node, *chain(*[trees[it] for it in calls[index]])])
+                new = new[~has_pole(*(it.values.reshape(table.shape)[new] for it in arguments))]
+        for index in new.tolist():
+            self._add(sum(map(tree_of, calls[index]), [node]), table[index], functions)
 
     def _apply(self, node: Node, arguments: list[Column]) -> NDArray[Any]:
         output = self._grammar.functions[node.name].apply(arguments)
@@ -207,32 +207,37 @@ class DonorLibrary:
 
     def _table(self, column: Column) -> NDArray[Any]:
         """Return a row of the simplest type for each tree whose outputs are in a column."""
-        values = column.values
+        values = column.truths() if type(column) is Bits else column.values
         if column.failed is not None or values.dtype == object:
             values = as_floats(column, len(column))
         is_binary = values.dtype == bool or ((values == 0) | (values == 1)).all()
-        return values.astype(bool if is_binary else values.dtype).reshape(-1, self._rows)
+        return (values.astype(bool, copy=False) if is_binary else values).reshape(-1, self._rows)
 
     def _keep(self, table: NDArray[Any], tree_at: Callable[[int], list[Node]]) -> None:
         """Keep the trees whose row of the table is new and finite."""
-        if not len(table):
-            return
+        for index in self._unseen(table, tree_at(0)[0].ret):
+            tree = tree_at(index)
+            self._add(tree, table[index], sum(map(is_primitive, tree)) if len(tree) > 1 else 0)
+
+    def _unseen(self, table: NDArray[Any], kind: type) -> list[int]:
+        """Return the rows that are new and finite, which from now on count as seen."""
         if table.dtype == bool:
             keys: list[Any] = list(map(bytes, np.packbits(table, axis=1)))
         else:
             digests = np.einsum("ij,j->i", table, self._projection)
             mantissas, exponents = np.frexp(np.where(np.abs(digests) < 1e30, digests, np.nan))
             keys = np.ldexp(mantissas.round(11), exponents).tolist()
-        kind = tree_at(0)[0].ret
+        seen, new = self._seen[kind], []
         for index, key in enumerate(keys):
-            if key == key and (kind, key) not in self._seen:
-                self._seen.add((kind, key))
-                tree = tree_at(index)
-                self._by_level[kind, sum(map(is_primitive, tree)) if len(tree) > 1 else 0].append(
-                    len(self._trees)
-                )
-                self._trees.append(tree)
-                self._values.append(table[index])
+            if key == key and key not in seen:
+                seen.add(key)
+                new.append(index)
+        return new
+
+    def _add(self, tree: list[Node], values: NDArray[Any], functions: int) -> None:
+        self._by_level[tree[0].ret, functions].append(len(self._trees))
+        self._trees.append(tree)
+        self._values.append(values)
 
     def _fitting(self, slot: type, level: int) -> list[int]:
         return [

@@ -1,6 +1,5 @@
 """What `mutBackprop` can build with a primitive set, as found by trying out its functions."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -46,11 +45,13 @@ class Gate(NamedTuple):
     """A Boolean function of A and B, as a pattern of nodes in which 0 stands for A and 1 for B.
 
     Attributes:
+        table: Four bits, its outputs for (A, B) = (0, 0), (1, 0), (0, 1) and (1, 1).
         terms: Its value is `terms @ (1, A, B, A * B)`.
         counts: How many nodes it adds, and how many times it holds A and B.
     """
 
     pattern: list[Any]
+    table: int
     terms: tuple[int, int, int, int]
     counts: tuple[int, int, int]
 
@@ -70,6 +71,7 @@ class Grammar:
         adders: The names of the primitives that add.
         multipliers: The names of those that multiply.
         dividers: The names of those that divide.
+        commuting: The names of the adders and multipliers.
         comparisons: The primitives that turn two numbers into a truth value.
     """
 
@@ -82,10 +84,13 @@ class Grammar:
         for node in distinct_nodes(pset.terminals):
             self.leaves += self._values_of(node) if isinstance(node, type) else [node]
         self._pairs = [node for node in self.primitives if node.arity == 2]
-        self.adders = self._giving(lambda values: np.array_equal(values, _FIRST + _SECOND))
-        self.multipliers = self._giving(lambda values: np.array_equal(values, _FIRST * _SECOND))
-        self.dividers = self._giving(lambda values: np.allclose(values, _FIRST / _SECOND))
-        truths = self._giving(lambda values: set(values.tolist()) == {0, 1})
+        tried = {node.name: self._tried(Wrap(node, 0)) for node in self._pairs}
+        self.adders, self.multipliers, self.dividers = (
+            {name for name, values in tried.items() if abs(values / expected - 1).max() < 1e-12}
+            for expected in (_FIRST + _SECOND, _FIRST * _SECOND, _FIRST / _SECOND)
+        )
+        self.commuting = self.adders | self.multipliers
+        truths = {name for name, values in tried.items() if set(values.tolist()) == {0, 1}}
         self.comparisons = [node for node in self._pairs if node.name in truths]
         self.arithmetic, self.wraps = cache(self._arithmetic), cache(self._wraps)
         self.gates = cache(self._gates)
@@ -104,9 +109,6 @@ class Grammar:
     def _tried(self, wrap: Wrap) -> Floats:
         arguments = wrap.ordered(Column(_FIRST, float), Column(_SECOND, float))
         return self.call(wrap.node, arguments, len(_FIRST))
-
-    def _giving(self, test: Callable[[Floats], bool]) -> set[str]:
-        return {node.name for node in self._pairs if test(self._tried(Wrap(node, 0)))}
 
     def _arithmetic(self, slot: type) -> Arithmetic:
         """Return the ephemeral, the addition and the multiplication that fit a slot."""
@@ -133,7 +135,6 @@ class Grammar:
 
     def _gates(self, slot: type) -> list[Gate]:
         """Return the set's smallest expression for each Boolean function that reads two inputs."""
-        # A table's four bits are the outputs for (A, B) = (0, 0), (1, 0), (0, 1) and (1, 1).
         patterns: dict[int, list[Any]] = {0b1010: [0], 0b1100: [1]}
         usable = [node for node in self.primitives if node.arity <= 3 and _is_closed(node, slot)]
         while [node for node in usable if self._shortens(patterns, node)]:
@@ -145,15 +146,15 @@ class Grammar:
                 terms = neither, a - neither, b - neither, both - a - b + neither
                 slots = [it for it in pattern if type(it) is int]
                 counts = len(pattern) - len(slots), slots.count(0), slots.count(1)
-                gates.append(Gate(pattern, terms, counts))
+                gates.append(Gate(pattern, table, terms, counts))
         return gates
 
     def _shortens(self, patterns: dict[int, list[Any]], node: Node) -> bool:
         """Put a primitive above the known patterns, and keep what is new or shorter."""
         choices = np.stack(np.meshgrid(*[list(patterns)] * node.arity), -1).reshape(-1, node.arity)
-        lengths = np.array([len(patterns.get(table, ())) for table in range(16)])
-        choices = choices[np.argsort(lengths[choices].sum(axis=1), kind="stable")]
-        arguments = [pack(_TABLES[it].ravel(), bool) for it in choices.T]
+        lengths = np.array([len(patterns.get(table, ())) for table in range(16)], np.int16)
+        choices = choices[np.argsort(sum(lengths[choices.T]), kind="stable")]
+        arguments = [pack(_TABLES.take(it, 0).ravel(), bool) for it in choices.T]
         outputs = self.call(node, arguments, 4 * len(choices))
         if not ((outputs == 0) | (outputs == 1)).all():
             return False

@@ -6,14 +6,12 @@ the choice of a donor is a problem of least squares, which matrix products solve
 
 import math
 import random
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from deap_gpso.deap_internals import make_ephemeral
 from deap_gpso.supervised.columns import Floats, as_floats
-from deap_gpso.supervised.donors import Donors
 from deap_gpso.supervised.grammar import Wrap
 from deap_gpso.supervised.trace import Trace, draw_price
 from deap_gpso.trees.geometry import Node
@@ -47,7 +45,7 @@ class Opening(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """The best donor for an opening: its expected sum of squares times its price, and its nodes."""
+    """A donor for an opening: its expected sum of squares times its price, and its nodes."""
 
     score: float
     opening: Opening
@@ -67,98 +65,109 @@ class NumberEdits:
         chosen = free if len(free) <= CONSTANTS else random.sample(free, CONSTANTS)
         slopes = {place: self._weighted(trace.slope(place)) for place in chosen}
         self.slopes = {place: it for place, it in slopes.items() if 0 < it @ it < math.inf}
-        self._bases: dict[tuple[int, ...], Floats] = {}
 
     def child(self, places: list[int]) -> list[Node] | None:
         """Return the tree with the best edit at one of `places`, or only with new constants."""
         if self.slopes and random.random() < TUNING_SHARE:
             return self._fitted(tuple(self.slopes), [], self.residuals)[0]
-        donors = cache(lambda slot: self.trace.donors(slot, is_binary=False, below=places))
-        openings = filter(None, map(self._opening, places))
-        edits = [self._best_edit(it, donors(it.slot)) for it in openings if donors(it.slot).trees]
+        by_slot: dict[type, list[Opening]] = {}
+        for opening in filter(None, map(self._opening, places)):
+            by_slot.setdefault(opening.slot, []).append(opening)
+        edits = [edit for openings in by_slot.values() for edit in self._edits(openings, places)]
         best, residuals = min(edits, key=_score, default=None), self.residuals[: self.sample.ranked]
         if best and best.score < residuals @ residuals + self.sample.rounding:
             return self._applied(best)
         return None
 
     def _weighted(self, values: Any) -> Floats:
+        """Return the rows that have a target, times their weights."""
         if type(values) is float:
-            values = np.full(self.sample.rows, values)
-        weighted: Floats = values[self.sample.real] * self.weights
-        return weighted
+            values = np.array([values]).repeat(self.sample.rows)
+        rows: Floats = values[self.sample.real]
+        return rows if type(self.weights) is float else rows * self.weights
 
     def _opening(self, index: int) -> Opening | None:
         trace, grammar = self.trace, self.grammar
-        slot, value, slope = trace.slot(index), trace.floats(index), trace.slope(index)
+        slot, slope = trace.slot(index), trace.slope(index)
         wraps = grammar.wraps(slot, trace.nodes[index].ret)
         wrap = random.choice(wraps) if wraps and random.random() > REPLACING_SHARE else None
-        if wrap:  # a straight line through its outputs for a donor near 1
-            calls = [wrap.ordered(trace.outputs[index], it) for it in (1.0, 1.0 + _STEP)]
-            low, high = (grammar.call(wrap.node, it, self.sample.rows) for it in calls)
-            gain = (high - low) / _STEP
-            slot, value, lever = wrap.slot, value - (low - gain), self._weighted(slope * gain)
-        else:
-            lever = self._weighted(slope)
-        wanted = self.residuals + self._weighted(slope * value)
+        is_added = wrap and wrap.node.name in grammar.adders
+        wanted, lever = self.residuals, slope
+        if not is_added:
+            value = trace.floats(index)
+            if wrap:  # a straight line through its outputs for a donor near 1
+                calls = [wrap.ordered(trace.outputs[index], it) for it in (1.0, 1.0 + _STEP)]
+                low, high = (grammar.call(wrap.node, it, self.sample.rows) for it in calls)
+                gain = (high - low) / _STEP
+                value, lever = value - (low - gain), slope * gain
+            wanted = wanted + self._weighted(slope * value)
+        slot, lever = wrap.slot if wrap else slot, self._weighted(lever)
         if not (0 < lever @ lever < math.inf and wanted @ wanted < math.inf):
             return None
-        is_added = wrap and wrap.node.name in grammar.adders
         inside = range(0) if is_added else range(index, trace.ends[index])
         constants = tuple(place for place in self.slopes if place not in inside)
         adder = grammar.arithmetic(slot).adder if random.random() < OFFSET_SHARE else None
         return Opening(index, wrap, slot, wanted, lever, constants, adder)
 
-    def _best_edit(self, opening: Opening, donors: Donors) -> Edit:
-        """Rank the donors on the first rows, as if the constants were fitted again for each."""
-        rows, price = self.sample.ranked, self.price
-        ephemeral, _, multiplier = self.grammar.arithmetic(opening.slot)
-        wanted, lever = opening.wanted[:rows], opening.lever[:rows]
-        reach = math.sqrt(lever @ lever) + 1e-300
-        basis, lever = self._basis(opening.constants), lever / reach
-        wanted = wanted - (basis @ wanted) @ basis
-        growth = 1 if opening.wrap else -self.trace.size(opening.index_)
+    def _edits(self, openings: list[Opening], places: list[int]) -> list[Edit]:
+        """Rank the donors on the first rows, as if the constants were fitted again for each.
 
-        def edit(squares: Any, added: int, *parts: Any) -> Edit:
-            score = (squares + self.sample.rounding) * np.exp(price * (growth + added))
-            return Edit(score, opening, *parts)
+        The openings have one type of slot. Each array has them along its first axis.
+        """
+        rows, price, edits = self.sample.ranked, self.price, []
+        donors = self.trace.donors(openings[0].slot, is_binary=False, below=places)
+        if not donors.trees:
+            return []
+        ephemeral, _, multiplier = self.grammar.arithmetic(openings[0].slot)
+        wanted = np.array([[it.wanted[:rows]] for it in openings])
+        lever = np.array([[it.lever[:rows]] for it in openings])
+        reach = _norms(lever)
+        lever /= reach
 
-        edits = []
-        if ephemeral:
-            offset = lever - (basis @ lever) @ basis
-            offset /= math.sqrt(offset @ offset + 1e-9)
-            left = wanted - (offset @ wanted) * offset
-            edits.append(edit(left @ left, 1, [], None))
-            if opening.adder:
-                basis, wanted, growth = np.vstack([basis, offset]), left, growth + 2
+        def add(opening: Opening, squares: float, nodes: int, *parts: Any) -> None:
+            growth = nodes + (1 if opening.wrap else -self.trace.size(opening.index_))
+            score = (squares + self.sample.rounding) * math.exp(price * growth)
+            edits.append(Edit(score, opening, *parts))
 
-        total = wanted @ wanted + 1e-300
-        products = donors.times(np.vstack([wanted / math.sqrt(total), basis]) * lever)
-        along, explained = products[0], np.einsum("ij,ij->j", products[1:], products[1:])
-        across = donors.squares_times(lever * lever * (1 + _RESOLUTION)) - explained
-        factors = donors.scales * np.float32(reach / math.sqrt(total))
-        options = [(1 + factors * (factors * across - 2 * along), 0, None)]
+        basis = self._bases(openings, lever) if ephemeral or self.slopes else lever[:, :0]
+        if basis.size:
+            steps = wanted @ basis.swapaxes(1, 2)
+            lefts = _norms(wanted - steps @ basis).ravel().tolist() if ephemeral else ()
+            for opening, left in zip(openings, lefts, strict=False):
+                add(opening, left * left, 1, [], None)
+            basis[[not it.adder for it in openings], -1] = 0
+            wanted -= steps @ basis
+
+        length = _norms(wanted)
+        aims = np.concatenate([wanted / length, basis], axis=1) * lever
+        products = donors.times(aims.reshape(-1, rows)).reshape(*aims.shape[:2], -1)
+        along, explained = products[:, :1], np.square(products[:, 1:]).sum(axis=1, keepdims=True)
+        across = donors.squares_times(lever[:, 0] ** 2 * (1 + _RESOLUTION))[:, None] - explained
+        factors = donors.scales * (reach / length).astype(np.float32)
+        # The shares of the sum of squares that each donor leaves, as it is and with a factor.
+        shares = 1 + factors * (factors * across - 2 * along)
         if multiplier:
-            options.append((1 - along * along / across, 2, multiplier))
-        prices = np.exp(price * donors.sizes)
-        for shares, added, factor in options:  # the shares of `total` that each donor leaves
-            shares = np.fmin(np.abs(shares) + _RESOLUTION, np.inf)  # NaN becomes infinite
-            best = (shares * prices).argmin()
-            share, donor = float(shares[best]), donors.trees[best]
-            squares = share * total if share > 4 * _RESOLUTION else 0
-            edits.append(edit(squares, len(donor) + added, donor, factor))
-        return min(edits, key=_score)
+            shares = np.concatenate([shares, 1 - along * along / across], axis=1)
+        shares = np.fmin(np.abs(shares) + _RESOLUTION, np.inf)  # NaN becomes infinite
+        bests = (shares * np.exp(price * donors.sizes)).argmin(axis=2).tolist()
+        for at, opening in enumerate(openings):
+            for is_scaled, best in enumerate(bests[at]):
+                share, donor = shares.item(at, is_scaled, best), donors.trees[best]
+                squares = share * length.item(at) * length.item(at) * (share > 4 * _RESOLUTION)
+                nodes = len(donor) + 2 * (is_scaled + bool(opening.adder))
+                add(opening, squares, nodes, donor, multiplier if is_scaled else None)
+        return edits
 
-    def _basis(self, constants: tuple[int, ...]) -> Floats:
-        """Return orthonormal rows that span what those constants can do on the ranking rows."""
-        if constants not in self._bases:
-            rows = self.sample.ranked
-            slopes = np.array([self.slopes[place][:rows] for place in constants]).reshape(-1, rows)
-            if constants:
-                slopes /= np.sqrt(np.einsum("ij,ij->i", slopes, slopes))[:, None] + 1e-300
-                gram = slopes @ slopes.T + 1e-9 * np.eye(len(slopes))
-                slopes = np.linalg.inv(np.linalg.cholesky(gram)) @ slopes
-            self._bases[constants] = slopes
-        return self._bases[constants]
+    def _bases(self, openings: list[Opening], levers: Floats) -> Floats:
+        """Return orthonormal rows that span what the constants can do, and last a new one."""
+        if not self.slopes:
+            return levers.copy()
+        slopes = np.array([slope[: self.sample.ranked] for slope in self.slopes.values()])
+        are_free = np.array([[[at in it.constants] for at in self.slopes] for it in openings])
+        spans = np.concatenate([are_free * (slopes / _norms(slopes)), levers], axis=1)
+        grams = spans @ spans.swapaxes(1, 2) + 1e-9 * np.eye(len(slopes) + 1)
+        bases: Floats = np.linalg.inv(np.linalg.cholesky(grams)) @ spans
+        return bases
 
     def _applied(self, edit: Edit) -> list[Node] | None:
         """Return the tree with an edit, and with its constants fitted on all rows of the sample."""
@@ -201,6 +210,11 @@ class NumberEdits:
         for place, step in zip(constants, steps, strict=False):
             nodes[place] = make_ephemeral(type(nodes[place]), nodes[place].value + step)
         return nodes if math.isfinite(sum(steps)) else None, steps[len(constants) :]
+
+
+def _norms(rows: Floats) -> Floats:
+    norms: Floats = np.sqrt(np.add.reduce(rows * rows, axis=-1, keepdims=True)) + 1e-150
+    return norms
 
 
 def _score(edit: Edit) -> float:

@@ -2,11 +2,19 @@
 
 from collections.abc import Sequence
 from numbers import Number
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from deap_gpso.supervised.columns import EXACT, Column, as_column, column_of, packed_if_binary
+from deap_gpso.supervised.columns import (
+    DTYPES,
+    EXACT,
+    Column,
+    as_column,
+    column_of,
+    packed_if_binary,
+)
 
 _KINDS = {"f": float, "i": int, "u": int, "b": bool}
 
@@ -48,7 +56,11 @@ def read_targets(y: Any, rows: int) -> Column:
         if cells.shape[1:] != (1,):
             raise ValueError(f"Expected one target in each row of y, got the shape {cells.shape}.")
         cells = cells[:, 0]
-    elif isinstance(cells, list) and any(map(_is_row, cells)):
+    elif (
+        isinstance(cells, list)
+        and set(map(type, cells)) - DTYPES.keys()
+        and any(map(_is_row, cells))
+    ):
         for row, cell in enumerate(cells):
             if not _is_row(cell) or len(cell) != 1:
                 raise ValueError(f"Expected one target in {_place('y', row)}, got {cell!r:.40}.")
@@ -74,7 +86,7 @@ def _transpose(X: Any, width: int) -> Sequence[Any]:
     if set(map(len, rows)) != {width}:
         for index, row in enumerate(rows):
             _check_width(len(row), width, _place("X", index))
-    return [list(column) for column in zip(*rows, strict=True)]
+    return [list(map(itemgetter(place), rows)) for place in range(width)]
 
 
 def _as_list(values: Any, name: str) -> list[Any]:

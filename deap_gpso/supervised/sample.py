@@ -86,6 +86,8 @@ class RowSample:
         task = self.task
         column = as_column(output, self.rows)
         if task.loss is losses.wrong:
+            if type(column) is type(self.target) is Bits and not self.guards:
+                return Bits(column.bits ^ self.target.bits, self.rows, float).values
             errors = losses.wrong(column.values[self.guards :], self.target.values)
             return (
                 errors

@@ -68,13 +68,13 @@ class Trace:
         kind = output.kind if isinstance(output, Column) else type(output)
         return self.sample.library.is_logic or kind is bool or kind is np.bool_
 
-    def has_pole(self) -> bool:
-        """Tell whether a division has a pole between the rows."""
+    def has_pole(self, nodes: list[Node]) -> bool:
+        """Tell whether a division has a pole between the rows, in the tree or in other nodes."""
         dividers = self.sample.grammar.dividers if self.sample.minds_poles else ()
+        places = [index for index, node in enumerate(nodes) if node.name in dividers]
+        of = Trace(nodes, self.adfs, self.sample) if places and nodes is not self.nodes else self
         return any(
-            has_pole(self.floats(index + 1), self.floats(self.ends[index + 1]))
-            for index, node in enumerate(self.nodes)
-            if node.name in dividers
+            has_pole(of.floats(index + 1), of.floats(of.ends[index + 1])) for index in places
         )
 
     def ranked(self, places: list[int]) -> NDArray[Any]:

@@ -43,14 +43,18 @@ def truth_edit(trace: Trace, index: int) -> list[Node] | None:
         scores[donors.sizes == 1] = np.inf
     if scores[best := scores.argmin()] < least:
         least, branch = scores[best], donors.trees[best]
-    for gate in trace.sample.grammar.gates(slot):
-        (one, a, b, ab), (own_nodes, a_count, b_count) = gate.terms, gate.counts
-        scores = ab * by_ab + (b * by_b + price * b_count * donors.sizes)
-        lows = scores.min(axis=1) + (a * by_a + price * a_count * a_sizes)
-        lows += one * by_one + price * own_nodes
-        if lows[first := lows.argmin()] < least:
-            second = donors.trees[scores[first].argmin()]
-            least, branch = lows[first], gate.filled(trace.subtree(firsts[first]), second)
+    if gates := trace.sample.grammar.gates(slot):
+        # The axes are gates, subtrees A and donors B.
+        table = np.array([gate.terms + gate.counts for gate in gates], np.float32)
+        one, a, b, ab, own_nodes, a_count, b_count = table.T[:, :, None, None]
+        scores = ab * by_ab
+        scores += b * by_b + price * b_count * donors.sizes
+        rest = a[:, 0] * by_a + price * (a_count[:, 0] * a_sizes + own_nodes[:, 0])
+        lows = scores.min(axis=2) + rest + one[:, 0] * by_one
+        gate, first = divmod(lows.argmin(), len(firsts))
+        if lows[gate, first] < least:
+            second = donors.trees[scores[gate, first].argmin()]
+            branch = gates[gate].filled(trace.subtree(firsts[first]), second)
     return trace.spliced(index, branch) if branch else None
 
 

@@ -76,6 +76,24 @@ class Move:
         stay = next((parent for parent in parents if limits.allow(parent.genome)), position)
         return self.unscored(stay.individual, stay.genome), stay.genome
 
+    def hoist(self, point: Point) -> tuple[Individual, Genome] | None:
+        """Put a random node in its parent's place, if that gives a tree that was not seen before.
+
+        The tree passes through `mate` with all of the weight, so that its decorators have a say.
+        """
+        place = self._rng.randrange(len(point.genome))
+        if not (tree := point.genome[place]).height:
+            return None
+        parent = tree.parent(index := self._rng.randrange(1, len(tree.nodes)))
+        if not issubclass(tree.nodes[index].ret, tree.nodes[parent].ret):
+            return None
+        shrunk = tree.graft(tree, [(parent, index)])
+        genome = (*point.genome[:place], shrunk, *point.genome[place + 1 :])
+        if not (self._limits.allow(genome, True, [point]) and self.seen.add(fingerprint(genome))):
+            return None
+        target = Point(self.unscored(point.individual, genome), genome, ())
+        return self.combine((point, target, target), [(0, 1.0), (1, 1.0)])
+
     def mutate(self, child: Individual, genome: Genome) -> tuple[Individual, Genome]:
         """Apply `toolbox.mutate`, and undo it if it breaks a limit."""
         attributes = vars(child).copy()  # such as the index of a `tools.History`

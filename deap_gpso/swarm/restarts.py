@@ -37,7 +37,7 @@ class Restarts(Wrapper):
         self._top: Any = ()
 
     def start(self, points: list[Point]) -> list[Point]:
-        self.queue, self.kept = self.order(points), list(points)
+        self.queue = self.kept = self.order(points)
         self.worst = [point for point in self.queue if point.rank][-3:]
         positions = self._launch(points)
         self.smallest = [max(points, key=_rank_then_size)] if self._prefer_small else []

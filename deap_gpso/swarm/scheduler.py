@@ -1,6 +1,6 @@
 """The queue of trees that wait for a score, and how moves and generations are filled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 from deap_gpso.swarm.guidance.base import Point, Stateful
@@ -50,7 +50,7 @@ class Scheduler(Stateful):
         """Whether the generation has evaluations left."""
         return bool(self.waiting or self.slots or self.moves % self._generation)
 
-    def plan(self, positions: list[Point]) -> Sequence[int]:
+    def plan(self, positions: list[Point]) -> list[int]:
         """Queue the repeats that are due, and return the particles that move beside them."""
         rescoring, in_hand = self._rescoring, None
         if not self.slots:
@@ -61,7 +61,7 @@ class Scheduler(Stateful):
         if urgent := rescoring.urgent()[: self.slots]:
             self.slots -= len(urgent)
             self.repeat(urgent)
-            return ()
+            return []
         # The first probe comes at once if given scores may be lucky, or a generation pays for it.
         is_early = self.given or self._batch_size * (self._generation + 1) > FIRST_PROBE / 2
         earned = max(self.evaluations, FIRST_PROBE if is_early else 0)

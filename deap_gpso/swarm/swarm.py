@@ -15,6 +15,7 @@ from deap_gpso.randomness import python_generator
 from deap_gpso.scoring import is_scored, plain_numbers
 from deap_gpso.swarm.guidance.base import Guidance, Point, distinct
 from deap_gpso.swarm.guidance.choice import choose_guidance
+from deap_gpso.swarm.guidance.ranked import Parsimonious
 from deap_gpso.swarm.limits import TIGHT_SIZE, Limit, Limits
 from deap_gpso.swarm.lists import MUTATE_ADVICE, check_one_set, takes_each_set
 from deap_gpso.swarm.move import Move
@@ -29,6 +30,8 @@ from deap_gpso.swarm.validation import Validation
 from deap_gpso.trees.geometry import Individual
 from deap_gpso.trees.identity import fingerprint, holds
 from deap_gpso.trees.layout import genome_of
+
+NODES_A_TRY, SLOTS_A_TRY = 10, 6  # of the best tree and of a move, for each try at shrinking it
 
 
 class Swarm:
@@ -327,13 +330,14 @@ class Swarm:
                 part.restore(state[name])
         self._scheduler.restore({name: state[name] for name in self._scheduler.state()})
 
-    def _move_particles(self, particles: Sequence[int]) -> list[Request]:
+    def _move_particles(self, particles: list[int]) -> list[Request]:
         """Algorithm 2 of Togelius et al. The guidance keeps the bests of its lines 6 and 7."""
         move, rng = self._move, self._rng
         requests: list[Request] = []
         guides = self.rescoring.guides()  # lines 5 to 8: all particles move from the same bests
         if self._limits.is_soft:
             self._limits.follow(guide.genome for guide in distinct(chain(*guides)))
+        shrunk = self._shrink(particles) if self._unique and self.rescoring.steady else []
         for particle in particles:  # line 9
             parents = self._positions[particle], *guides[particle]
             steps = self._steps or random_steps(self._weights, rng)
@@ -343,7 +347,18 @@ class Swarm:
             if self._unique:
                 child, genome = move.make_new(child, genome)
             requests.append((child, genome, "move", particle))
-        return requests
+        return requests + shrunk
+
+    def _shrink(self, particles: list[int]) -> list[Request]:
+        """Give the slots of a few particles to smaller versions of the fittest best."""
+        if not isinstance(self.guidance, Parsimonious) or (owner := self.guidance.fittest) is None:
+            return []
+        best = self.guidance.personal[owner]
+        tries = min(best.size // NODES_A_TRY, len(particles) // SLOTS_A_TRY)
+        children = list(filter(None, map(self._move.hoist, [best] * tries)))
+        for _ in children:
+            del particles[self._rng.randrange(len(particles))]
+        return [(*child, "move", owner) for child in children]
 
     def _parts(self) -> dict[str, Any]:
         parts = {"guidance": self.guidance, "restarts": self._restarts, "rescoring": self.rescoring}

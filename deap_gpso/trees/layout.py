@@ -1,7 +1,6 @@
 """A tree with its depths kept beside it, so that cutting and grafting need no rescan."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from math import floor
 from typing import Any, TypeAlias
@@ -44,14 +43,19 @@ class Layout:
         skipped = floor(fraction * levels.count(level))
         return levels.replace(level, "\0", skipped).index(level)  # the root is alone at 0
 
+    def below(self, index: int) -> str:
+        """Return the levels of a node's descendants."""
+        level = self.levels[index]
+        # Between a subtree and the next node of its level there are only shallower nodes.
+        return self.levels[index + 1 :].partition(level)[0].rstrip(_shallower(level))
+
     def end(self, index: int) -> int:
         """Return the index just past the subtree at `index`."""
-        levels = self.levels
-        level, index = levels[index], index + 1
-        if levels[index : index + 1] <= level:  # a leaf, as most are
-            return index
-        end: int = _subtree(level)(levels, index).end()
-        return end
+        return index + 1 + len(self.below(index))
+
+    def parent(self, index: int) -> int:
+        """Return the node of which another is an argument."""
+        return self.levels.rindex(chr(ord(self.levels[index]) - 1), 0, index)
 
     def graft(self, donor: "Layout", subtrees: Pairs, singles: Pairs = ()) -> "Layout":
         """Return this tree with parts of `donor` put in.
@@ -67,14 +71,17 @@ class Layout:
         ((own, other),) = subtrees  # the swarm's hot path
         if not (own or other):
             return donor
-        stop, end, nodes = self.end(own), donor.end(other), nodes.copy()
-        nodes[own:stop] = donor.nodes[other:end]
-        if end == other + 1 and stop == own + 1:  # a leaf for a leaf leaves the shape
+        after, onward, nodes = own + 1, other + 1, nodes.copy()
+        old = self.below(own) if levels[after : after + 1] > levels[own] else ""
+        new = donor.below(other) if donor.levels[onward : onward + 1] > donor.levels[other] else ""
+        if not (old or new):  # a leaf for a leaf, as is most common, leaves the shape
+            nodes[own] = donor.nodes[other]
             return Layout(nodes, levels, height, self.untyped and donor.untyped)
-        branch = donor.levels[other:end]
-        if shift := ord(levels[own]) - ord(branch[0]):
-            branch = branch.translate(_shifted(shift, donor.height))
-        levels = f"{levels[:own]}{branch}{levels[stop:]}"
+        stop = after + len(old)
+        nodes[own:stop] = donor.nodes[other : onward + len(new)]
+        if shift := ord(levels[own]) - ord(donor.levels[other]):
+            new = new.translate(_shifted(shift, donor.height))
+        levels = f"{levels[:after]}{new}{levels[stop:]}"
         if donor.height + shift > height:
             height = donor.height + shift
         while chr(height) not in levels:
@@ -96,7 +103,7 @@ class Layout:
         return layout_of(grafted + nodes[kept_from:])
 
 
-Genome: TypeAlias = Sequence[Layout]  # the trees of one individual
+Genome: TypeAlias = tuple[Layout, ...]  # the trees of one individual
 
 
 def layout_of(tree: Sequence[Node]) -> Layout:
@@ -110,8 +117,8 @@ def layout_of(tree: Sequence[Node]) -> Layout:
 def genome_of(individual: Individual) -> Genome:
     """Scan each tree of an individual."""
     if is_tree(individual):
-        return [layout_of(individual)]
-    return list(map(layout_of, trees_of(individual)))
+        return (layout_of(individual),)
+    return tuple(map(layout_of, trees_of(individual)))
 
 
 def set_genome(individual: Individual, genome: Genome) -> None:
@@ -124,8 +131,8 @@ def set_genome(individual: Individual, genome: Genome) -> None:
 
 
 @lru_cache(maxsize=1024)
-def _subtree(level: str) -> Callable[[str, int], Any]:
-    return re.compile(rf"[^\x00-\U{ord(level):08x}]*").match
+def _shallower(level: str) -> str:
+    return "".join(map(chr, range(ord(level))))
 
 
 @lru_cache(maxsize=1024)

@@ -98,7 +98,8 @@ def test_the_shortcut_past_an_undecorated_mate_changes_nothing(crossover, make):
     direct, _ = fly(toolbox)
     toolbox.decorate("mate", counted)
     assert summary(fly(toolbox)[0]) == summary(direct)
-    assert len(calls) == 2 * 5 * 30
+    hoists = sum(weight in (0, 1) for weight in calls)  # which take one call, and not two
+    assert len(calls) + hoists == 2 * 5 * 30
 
 
 def test_updates_are_synchronous_and_stay_in_the_neighbourhood():

@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -69,8 +70,10 @@ class TunedPSO:
         tune(error, self.ranges)
 
 
+# Like the paper's systems, this swarm goes by fitness alone: with a key, size has no price.
+SWARM = GPSO(options={"key": attrgetter("fitness.wvalues")})
 RIVALS: dict[str, Method] = {
-    "GPSO": GPSO(),
+    "GPSO": SWARM,
     "Tuned PSO": TunedPSO(),
     "Standard PSO": StandardPSO(),
 }
@@ -104,7 +107,7 @@ def run_vector_field_study(
     warm = {field: partial(rule_problem, field, warm_start=True) for field in NAMED_FIELDS}
     parts = [
         study(problems, {**SYSTEMS, **RIVALS}),
-        study(warm, {WARM: GPSO()}),
+        study(warm, {WARM: SWARM}),
         study({RAMPED_FIELD: problems[RAMPED_FIELD]}, RAMPED | SLIM),
     ]
     return pd.concat(parts, ignore_index=True)

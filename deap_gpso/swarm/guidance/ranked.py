@@ -62,17 +62,23 @@ class Parsimonious(Ranked):
     Attributes:
         origin: The first best point on the present task, once there is one.
         scale: What the prices are shares of, or None while nothing has been gained.
+        fittest: The particle with the fittest best, which the swarm tries to shrink. It is None
+            if all bests have one size, since the script may depend on their shape.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self.origin: Point | None = None
         self.scale: float | None = None
+        self.fittest: int | None = None
 
     def guides(self) -> list[tuple[Point, Point]]:
         bests = self.personal
         values = [_value(best) for best in bests]
-        top = max(values)
+        top, costs = max(values), list(map(_cost, bests))
+        # Of equals, the smaller leads.
+        ties = [(best.rank, -cost) for best, cost in zip(bests, costs, strict=True)]
+        self.fittest = ties.index(max(ties)) if min(costs) < max(costs) else None
         if (self.origin is None or self.origin.stale) and math.isfinite(top):
             self.origin = bests[values.index(top)]._replace()  # a copy is never scored again
         gained = abs(top - _value(self.origin)) if self.origin else 0
@@ -80,9 +86,6 @@ class Parsimonious(Ranked):
             self.scale = None  # drifting over the plateau is all that can be done
             return super().guides()
         self.scale = min(abs(top), gained)
-        costs = list(map(_cost, bests))
-        # Of equals, the smaller leads.
-        ties = [(best.rank, -cost) for best, cost in zip(bests, costs, strict=True)]
         guides = list(zip(bests, bests, strict=True))
         for kind, price in enumerate(PRICES):
             price *= self.scale
