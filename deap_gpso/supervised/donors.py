@@ -113,7 +113,7 @@ class DonorLibrary:
         wanted = DONORS + len(self._trees)
         for functions in range(1, MOST_FUNCTIONS + 1):
             if len(self._trees) < wanted - DONORS // 5:  # a level costs time, however few it adds
-                self._add_level(functions, 2 * (wanted - len(self._trees)))  # many are not new
+                self._add_level(functions, 3 * (wanted - len(self._trees)))  # many are not new
         self.is_logic = all(values.dtype == bool for values in self._values)
         self.shelf = cache(self._shelf)
 
