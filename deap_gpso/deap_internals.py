@@ -73,10 +73,11 @@ def split_static_limits(operator: Any) -> tuple[Any, list[tuple[Callable[[Any], 
 
 
 def copies_plainly(individual: Any) -> bool:
-    """Tell whether DEAP's own code copies an individual and its fitness."""
+    """Tell whether DEAP's own code copies an individual and its fitness, which has only values."""
     return (
         getattr(type(individual), "__deepcopy__", None) is gp.PrimitiveTree.__deepcopy__
         and getattr(type(individual.fitness), "__deepcopy__", None) is base.Fitness.__deepcopy__
+        and not vars(type(individual.fitness)())
     )
 
 

@@ -116,9 +116,8 @@ def _check_call(misplaced: tuple[Any, ...], options: dict[str, Any]) -> None:
             "eaGPSO has no cxpb, since every move is a crossover, and its options are keywords. "
             "Write: eaGPSO(population, toolbox, ngen=40, stats=stats, halloffame=hof)"
         )
-    known = [*inspect.signature(Swarm).parameters, *inspect.signature(eaGPSO).parameters]
     for name in options:
-        if name not in known:
-            close = get_close_matches(name, known, n=1)
+        if name not in (known := inspect.signature(Swarm).parameters):
+            close = get_close_matches(name, [*known, *inspect.signature(eaGPSO).parameters], n=1)
             hint = f"Did you mean {close[0]!r}?" if close else "See help(eaGPSO) and help(Swarm)."
             raise TypeError(f"eaGPSO has no option {name!r}. {hint}")

@@ -26,8 +26,7 @@ from deap_gpso.experiments.methods import POPULATION, ROOMY_HEIGHT, gp_toolbox
 from deap_gpso.noise import Sample, same_values
 from deap_gpso.problems.base import Problem
 from deap_gpso.trees.geometry import Individual, replace_nodes, trees_of
-from deap_gpso.trees.identity import fingerprint
-from deap_gpso.trees.layout import Genome, genome_of
+from deap_gpso.trees.layout import Genome, fingerprint, genome_of
 
 _HEIGHT, _SIZE = 17, 255
 _MUTATIONS = 10  # of a tree that was seen before, so that a small search space cannot hang a run

@@ -1,7 +1,7 @@
 """The artificial ant."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from os import PathLike
 from typing import Any, ClassVar
 
@@ -17,7 +17,7 @@ from deap_gpso.problems.trail import SANTA_FE, Trail, read_trail
 from deap_gpso.trees.geometry import Tree, is_whole
 
 _NAMES = "if_food_ahead", "progn2", "progn3", "left", "right", "move"  # by the kernel's codes
-_NO_PATH = np.empty((0, 2), np.int64)
+_NO_PATH = np.empty(0, np.int64)
 
 
 class SantaFeAnt(PaperProblem):
@@ -78,13 +78,13 @@ class SantaFeAnt(PaperProblem):
 
     def evaluate(self, individual: Tree) -> tuple[float]:
         """Return the number of pellets that a tree's ant eats."""
-        return (float(self._walk(individual, self.trail.food.copy(), _NO_PATH)),)
+        return (float(self._walk(individual, self.trail.food.flatten(), _NO_PATH)),)
 
     def errors(self, individual: Tree) -> NDArray[np.float64]:
         """Return 1 for each pellet that the ant leaves and 0 for each that it eats, row by row."""
-        food = self.trail.food.copy()
+        food = self.trail.food.flatten()
         self._walk(individual, food, _NO_PATH)
-        return np.asarray(food[self.trail.food > 0], float)
+        return np.asarray(food[self.trail.food.ravel() > 0], float)
 
     def fitness_of(self, errors: NDArray[np.float64]) -> float:
         """Return the number of pellets eaten."""
@@ -92,9 +92,9 @@ class SantaFeAnt(PaperProblem):
 
     def path(self, individual: Tree) -> NDArray[np.int64]:
         """Return the ant's (row, column) at the start and after each step."""
-        path = np.full((self.steps + 1, 2), self.trail.start, np.int64)
-        self._walk(individual, self.trail.food.copy(), path[1:])
-        return path
+        states, food = np.empty(self.steps, np.int64), self.trail.food
+        self._walk(individual, food.flatten(), states)
+        return np.vstack([self.trail.start, np.transpose(np.divmod(states // 4, food.shape[1]))])
 
     def run(self, routine: Callable[[Any], None]) -> int:
         """Return the pellets eaten by `gp.compile(tree, ant.pset)`, in plain, slow Python."""
@@ -122,8 +122,18 @@ class SantaFeAnt(PaperProblem):
     def _try_walk(self, nodes: Tree, food: NDArray[np.uint8], path: NDArray[np.int64]) -> int:
         # An array of objects holds their addresses, which are four times as quick to get as names.
         addresses = np.fromiter(nodes, object, len(nodes)).tobytes()
-        known, (row, column) = self._table.tobytes(), self.trail.start
-        return int(ant_kernel.walk(addresses, known, food, row, column, self.steps, path))
+        ahead, start = _course(self.trail.food.shape, self.trail.start)
+        known = self._table.tobytes()
+        return int(ant_kernel.walk(addresses, known, food, ahead, start, self.steps, path))
+
+
+@lru_cache(maxsize=4)
+def _course(shape: tuple[int, int], start: tuple[int, int]) -> tuple[NDArray[np.uint32], int]:
+    """Return the kernel's `ahead` and first state. The headings are east, south, west, north."""
+    cells = np.arange(shape[0] * shape[1], dtype=np.uint32).reshape(shape)
+    beyond = [np.roll(cells, *way) for way in ((-1, 1), (-1, 0), (1, 1), (1, 0))]
+    ahead = 4 * np.stack(beyond, axis=-1) + np.arange(4, dtype=np.uint32)
+    return ahead.ravel(), 4 * int(cells[start])
 
 
 class _Ant:

@@ -15,65 +15,60 @@ def walk(
     nodes: bytes,
     known: bytes,
     food: NDArray[np.uint8],
-    row: int,
-    column: int,
+    ahead: NDArray[np.uint32],
+    state: int,
     steps: int,
     path: NDArray[np.int64],
 ) -> int:
     """Run a prefix program until its steps are spent, and return the pellets eaten.
 
-    `nodes` holds the address of each node, and `known` that of the node with each code. The pellets
-    are taken out of `food`. If `path` has rows, row k receives the ant's cell after k + 1 steps.
+    `nodes` holds the address of each node, and `known` that of the node with each code. The ant's
+    state is four times its cell plus its heading, and `ahead` has the state after a move from each.
+    The pellets are taken out of `food`. Unless `path` is empty, it receives each step's state.
     """
     addresses, table = np.frombuffer(nodes, np.intp), np.frombuffer(known, np.intp)
     size = len(addresses)
-    # For each node: its code, the index past its subtree, the first node in that which looks or
-    # acts, and the one to run after it. Two spare places take what runs off the end. The loops
+    # For each node: its code, the index past its subtree, the node to run after it, and its first
+    # action without food ahead and with it. Two spare places take what runs off the end. The loops
     # choose values and do not branch, since no processor predicts the shape of a random tree.
-    program, ends, entry, after = np.full((4, size + 2), size + 1)
+    program, ends, after, if_empty, if_food = np.full((5, size + 2), size + 1, np.uint32)
     unknown = 0
     for index in range(size - 1, -1, -1):
         code = -1
         for candidate in range(MOVE + 1):
             code = candidate if addresses[index] == table[candidate] else code
         unknown += code < 0
-        end = ends[ends[index + 1]]
-        ends[index] = index + 1 if code >= LEFT else ends[end] if code == PROGN3 else end
-        program[index] = code
-        entry[index] = entry[index + 1] if (code == PROGN2) | (code == PROGN3) else index
+        second = ends[index + 1]
+        end = ends[ends[second]] if code == PROGN3 else ends[second]
+        program[index], ends[index] = code, index + 1 if code >= LEFT else end
+        first = if_empty[second] if code == IF_FOOD_AHEAD else if_empty[index + 1]
+        if_empty[index] = index if code >= LEFT else first
+        if_food[index] = index if code >= LEFT else if_food[index + 1]
     if unknown or size == 0 or ends[0] != size:
         return MALFORMED
-    after[0] = entry[0]
+    after[0] = 0
     for index in range(size):
         code, then, second = program[index], after[index], ends[index + 1]
         third = ends[second]
-        after[index + 1 if code < LEFT else size] = entry[second] if code else then
-        after[second if code < LEFT else size] = entry[third] if code == PROGN3 else then
+        after[index + 1 if code < LEFT else size] = second if code else then
+        after[second if code < LEFT else size] = third if code == PROGN3 else then
         after[third if code == PROGN3 else size] = then
 
-    rows, columns = food.shape
-    down, across = 0, 1
-    eaten, index, earlier, eaten_earlier = 0, entry[0], -1, 0
+    eaten, node, now, earlier = 0, after[0], np.uint32(state), (0, 0, -1)
     for step in range(steps):
-        next_row, next_column = row + down, column + across
-        next_row += rows * ((next_row < 0) - (next_row == rows))
-        next_column += columns * ((next_column < 0) - (next_column == columns))
-        is_food = food[next_row, next_column]
-        while program[index] == IF_FOOD_AHEAD:
-            index = entry[index + 1 if is_food else ends[index + 1]]
-        if program[index] == MOVE:
-            row, column = next_row, next_column
-            eaten += is_food
-            food[row, column] = 0
-        else:
-            turn = 1 if program[index] == RIGHT else -1
-            down, across = turn * across, -turn * down
-        index = after[index]
-        state = ((index * rows + row) * columns + column) * 8 + 3 * down + across + 3
+        onward = ahead[now]
+        is_food = food[onward >> 2]
+        action = if_food[node] if is_food else if_empty[node]
+        code, node = program[action], after[action]
+        moves = np.uint8(code == MOVE)
+        eaten += is_food & moves
+        food[onward >> 2] = is_food & ~moves
+        turned = now & ~3 | (now + (1 if code == RIGHT else 3)) & 3
+        now = np.uint32(onward if moves else turned)
         if len(path):
-            path[step, 0], path[step, 1] = row, column
-        elif state == earlier and eaten == eaten_earlier:
+            path[step] = now
+        elif (int(node), int(now), eaten) == earlier:
             break  # it goes round in a circle with no food on it
         elif step % 64 == 0:
-            earlier, eaten_earlier = state, eaten
+            earlier = int(node), int(now), eaten
     return eaten

@@ -21,14 +21,13 @@ from deap_gpso.problems.individuals import (
     MinTree,
     TreeList,
     WeightedTree,
-    clone,
 )
 from deap_gpso.randomness import random_state_kept
 from deap_gpso.swarm.guidance import Guidance
 from deap_gpso.trees.geometry import Individual
 
 # Populations that 0.1.0 pickled look for their classes here.
-__all__ = ["MaxFitness", "MaxTree", "MinFitness", "MinTree", "PaperProblem", "Problem", "clone"]
+__all__ = ["MaxFitness", "MaxTree", "MinFitness", "MinTree", "PaperProblem", "Problem"]
 
 Direction: TypeAlias = Literal["min", "max"]
 
@@ -104,7 +103,6 @@ class Problem(ABC):
     def toolbox(self) -> base.Toolbox:
         """Return a toolbox with `population(n)`, ready for `eaGPSO` or `algorithms.eaSimple`."""
         toolbox = base.Toolbox()
-        toolbox.register("clone", clone)
         is_list = isinstance(self.pset, Sequence)
         toolbox.register("compile", _compile_each if is_list else gp.compile, pset=self.pset)
         toolbox.register("evaluate", self.evaluate)

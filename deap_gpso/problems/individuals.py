@@ -1,12 +1,9 @@
 """The problems' individuals. A library must not put classes into `deap.creator`."""
 
 from collections.abc import Iterable, Sequence
-from copy import deepcopy
 from typing import Any, ClassVar
 
 from deap import base, gp
-
-from deap_gpso.trees.geometry import Individual
 
 
 class MaxFitness(base.Fitness):
@@ -42,15 +39,6 @@ class MaxTree(gp.PrimitiveTree):
         list.__init__(self, content)
         self.fitness = object.__new__(self.fitness_class)  # skips DEAP's slow checks
 
-    def __deepcopy__(self, memo: Any) -> Any:
-        if len(self.__dict__) > 1:
-            return super().__deepcopy__(memo)
-        twin = list.__new__(type(self))  # a swarm clones once for each evaluation
-        twin += self
-        twin.fitness = object.__new__(self.fitness_class)
-        twin.fitness.wvalues = self.fitness.wvalues
-        return twin
-
 
 class MinTree(MaxTree):
     """An individual to minimise."""
@@ -79,13 +67,3 @@ class TreeList(list[gp.PrimitiveTree]):
     def __init__(self, trees: Iterable[Any] = (), weights: Sequence[float] = ()) -> None:
         super().__init__(map(gp.PrimitiveTree, trees))
         self.fitness = WeightedFitness(weights)
-
-
-_OWN_TREES = MaxTree, WeightedTree
-
-
-def clone(individual: Individual) -> Individual:
-    """Copy as `copy.deepcopy` does, without its bookkeeping where none is needed."""
-    if isinstance(individual, _OWN_TREES):
-        return individual.__deepcopy__({})
-    return deepcopy(individual)

@@ -15,7 +15,7 @@ from deap_gpso.supervised.truth_edits import truth_edit
 from deap_gpso.trees.geometry import Individual, Node, replace_nodes, trees_for_sets
 
 RANDOM_SHARE = 0.2  # of the calls, which go straight to mutBlend
-PLACES = 3  # nodes that one call looks at
+PLACES = 5  # nodes that one call looks at
 ROOT_SHARE = 0.15  # of those, which are the root whatever the tree's size
 SLACK = 0.002  # the share by which the loss may rise for each node that goes
 

@@ -4,7 +4,9 @@ That is a `Column`, or a plain value if it is the same on every row. A column kn
 each row's value has in a loop over the rows, since `1.0 / 0` raises where numpy's scalars do not.
 """
 
+import struct
 from collections.abc import Sequence
+from operator import countOf
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -83,8 +85,7 @@ class Bits(Column):
 
     def truths(self) -> Mask:
         """Return the bits, unpacked."""
-        packed = np.frombuffer(self.bits.to_bytes((self.rows + 7) // 8, "little"), np.uint8)
-        return np.unpackbits(packed, None, self.rows, "little").view(bool)
+        return unpack([self.bits], self.rows)[0]  # type: ignore[no-any-return]
 
     def take(self, rows: Any) -> Column:
         """Return the column of some rows."""
@@ -106,6 +107,13 @@ def pack(values: NDArray[Any], kind: type) -> Bits:
     return Bits(int.from_bytes(packed.tobytes(), "little"), len(values), kind)
 
 
+def unpack(bits: list[int], rows: int) -> Mask:
+    """Return a row of truth values for each of some columns' bits."""
+    packed = b"".join([each.to_bytes((rows + 7) // 8, "little") for each in bits])
+    table = np.frombuffer(packed, np.uint8).reshape(len(bits), -1)
+    return np.unpackbits(table, 1, rows, "little").view(bool)
+
+
 def packed_if_binary(column: Column) -> Column:
     """Return a column as `Bits` if it holds only 0 and 1."""
     if column.kind is object or column.failed is not None:
@@ -118,6 +126,8 @@ def packed_if_binary(column: Column) -> Column:
 
 def column_of(cells: list[Any]) -> Column | Failure:
     """Return the column of what a function gave on each row, with `FAILURE` where it raised."""
+    if countOf(map(type, cells), float) == len(cells):  # the usual case, in half the time
+        return Column(np.frombuffer(struct.pack(f"{len(cells)}d", *cells)), float)
     kinds = set(map(type, cells))
     failed = None
     if Failure in kinds:
@@ -143,8 +153,8 @@ def column_of(cells: list[Any]) -> Column | Failure:
 
 
 def _are_exact(values: NDArray[Any], cells: list[Any]) -> bool:
-    large = np.flatnonzero((values >= EXACT) | (values <= -EXACT))
-    return not any(type(cells[row]) is int for row in large.tolist())
+    (large,) = ((values >= EXACT) | (values <= -EXACT)).nonzero()
+    return int not in [type(cells[row]) for row in large.tolist()]
 
 
 def plain_cell(cell: Any) -> Any:
@@ -177,6 +187,8 @@ def as_floats(output: Any, rows: int) -> Floats:
     """Return an output as floats, with NaN where it failed or is no real number."""
     if type(output) is Column and output.form == (float, True):
         return output.values
+    if type(output) is float:
+        return np.array([output]).repeat(rows)  # twice as quick as np.full
     column = as_column(output, rows)
     if column.kind is object:
         values = np.fromiter(map(_as_float, column.values), float, rows)

@@ -20,10 +20,10 @@ from deap_gpso.trees.outputs import Opaque
 
 Singles: TypeAlias = NDArray[np.float32]
 
-DONORS = 250  # beside the leaves, the gates and the thresholds
+TRIES = 640  # small trees, beside the leaves, the gates and the thresholds; about half are new
 MOST_FUNCTIONS = 5  # in a donor
 MOST_PAIRS = 100  # of terminals, for which all gates are donors
-THRESHOLDS = 24  # for each terminal, if there are few
+THRESHOLDS, ALL_THRESHOLDS = 24, 125  # for each terminal, and for many together
 TAIL = 8.0  # a donor is taken to have a pole if it strays so many mean deviations from its mean
 NEAREST, NEAR = 3, 16  # rows at a divisor's zero, and around it
 # Without a pole, a numerator shrinks to this share there, and the quotient rises by less than this.
@@ -92,10 +92,14 @@ class DonorLibrary:
         grammar: The set.
         leaves: The output of each of its leaves.
         guards: How many of the rows come first only to show poles.
+        minds_poles: Whether to leave out quotients whose divisor passes through 0.
     """
 
-    def __init__(self, grammar: Grammar, leaves: list[Column], guards: int) -> None:
+    def __init__(
+        self, grammar: Grammar, leaves: list[Column], guards: int, minds_poles: bool
+    ) -> None:
         self._grammar, self._guards, self._rows = grammar, guards, len(leaves[0])
+        self._minds_poles = minds_poles
         self._trees: list[list[Node]] = []
         self._values: list[NDArray[Any]] = []  # of bools, ints or floats
         self._seen: dict[type, set[Any]] = defaultdict(set)
@@ -110,10 +114,9 @@ class DonorLibrary:
         truths = [place for place in varying if self._values[place].dtype == bool]
         self._add_gates(truths)
         self._add_thresholds([place for place in varying if place not in truths])
-        wanted = DONORS + len(self._trees)
+        left = TRIES
         for functions in range(1, MOST_FUNCTIONS + 1):
-            if len(self._trees) < wanted - DONORS // 5:  # a level costs time, however few it adds
-                self._add_level(functions, 3 * (wanted - len(self._trees)))  # many are not new
+            left -= self._add_level(functions, left) if left > 0 else 0
         self.is_logic = all(values.dtype == bool for values in self._values)
         self.shelf = cache(self._shelf)
 
@@ -145,7 +148,7 @@ class DonorLibrary:
 
     def _add_thresholds(self, terminals: list[int]) -> None:
         """Add comparisons of each terminal with its own quantiles, which few draws would hit."""
-        count = min(THRESHOLDS, DONORS // (2 * len(terminals) or 1) + 2)
+        count = min(THRESHOLDS, ALL_THRESHOLDS // (len(terminals) or 1) + 2)
 
         def tree_at(wrap: Wrap, leaf: list[Node], constants: list[Node], index: int) -> list[Node]:
             return [wrap.node, *chain(*wrap.ordered(leaf, [constants[index]]))]
@@ -161,8 +164,8 @@ class DonorLibrary:
                 constants = [make_ephemeral(ephemeral, level) for level in levels.tolist()]
                 self._keep(output, partial(tree_at, wrap, leaf, constants))
 
-    def _add_level(self, functions: int, most: int) -> None:
-        """Try all trees of so many functions that are made of donors, or `most` at random."""
+    def _add_level(self, functions: int, most: int) -> int:
+        """Try the trees of so many functions, or `most` at random, and return how many there are."""
         recipes = [
             (node, choices)
             for node in self._grammar.primitives
@@ -182,6 +185,7 @@ class DonorLibrary:
             different = {frozenset(it) if commutes else it: it for it in calls[node.name]}
             if different:
                 self._add_calls(node, list(different.values()), functions)
+        return sum(counts)
 
     def _add_calls(self, node: Node, calls: list[tuple[int, ...]], functions: int) -> None:
         """Run a primitive once, on many choices of arguments that are laid end to end."""
@@ -194,7 +198,7 @@ class DonorLibrary:
         new = np.array(self._unseen(table, node.ret), int)
         if table.dtype == float:
             new = new[~has_spike(table[new])]
-            if self._guards and node.name in self._grammar.dividers:
+            if self._minds_poles and node.name in self._grammar.dividers:
                 new = new[~has_pole(*(it.values.reshape(table.shape)[new] for it in arguments))]
         for index in new.tolist():
             self._add(sum(map(tree_of, calls[index]), [node]), table[index], functions)

@@ -1,6 +1,7 @@
 """What `mutBackprop` can build with a primitive set, as found by trying out its functions."""
 
 from functools import cache
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,6 +69,7 @@ class Grammar:
         primitives: The functions that have arguments, without ADFs.
         leaves: The terminals, some values of each ephemeral, and functions without arguments.
         free: The ephemerals that draw real numbers, and so may be fitted.
+        ufuncs: For the primitives that do plain arithmetic, numpy's, which has no protection.
         adders: The names of the primitives that add.
         multipliers: The names of those that multiply.
         dividers: The names of those that divide.
@@ -85,9 +87,15 @@ class Grammar:
             self.leaves += self._values_of(node) if isinstance(node, type) else [node]
         self._pairs = [node for node in self.primitives if node.arity == 2]
         tried = {node.name: self._tried(Wrap(node, 0)) for node in self._pairs}
+        self.ufuncs = {
+            name: ufunc
+            for ufunc in (np.add, np.subtract, np.multiply, np.divide)
+            for name, values in tried.items()
+            if abs(values - ufunc(_FIRST, _SECOND)).max() < 1e-12
+        }
         self.adders, self.multipliers, self.dividers = (
-            {name for name, values in tried.items() if abs(values / expected - 1).max() < 1e-12}
-            for expected in (_FIRST + _SECOND, _FIRST * _SECOND, _FIRST / _SECOND)
+            {name for name, ufunc in self.ufuncs.items() if ufunc is wanted}
+            for wanted in (np.add, np.multiply, np.divide)
         )
         self.commuting = self.adders | self.multipliers
         truths = {name for name, values in tried.items() if set(values.tolist()) == {0, 1}}
@@ -137,8 +145,11 @@ class Grammar:
         """Return the set's smallest expression for each Boolean function that reads two inputs."""
         patterns: dict[int, list[Any]] = {0b1010: [0], 0b1100: [1]}
         usable = [node for node in self.primitives if node.arity <= 3 and _is_closed(node, slot)]
-        while [node for node in usable if self._shortens(patterns, node)]:
-            pass
+        idle = 0
+        for node in cycle(usable):
+            idle = 0 if self._shortens(patterns, node) else idle + 1
+            if idle == len(usable):
+                break
         gates = []
         for table, pattern in sorted(patterns.items()):
             neither, a, b, both = (table >> bit & 1 for bit in range(4))
@@ -151,9 +162,10 @@ class Grammar:
 
     def _shortens(self, patterns: dict[int, list[Any]], node: Node) -> bool:
         """Put a primitive above the known patterns, and keep what is new or shorter."""
-        choices = np.stack(np.meshgrid(*[list(patterns)] * node.arity), -1).reshape(-1, node.arity)
-        lengths = np.array([len(patterns.get(table, ())) for table in range(16)], np.int16)
-        choices = choices[np.argsort(sum(lengths[choices.T]), kind="stable")]
+        places = np.indices([len(patterns)] * node.arity).reshape(node.arity, -1)
+        choices = np.array(list(patterns))[places.T]
+        lengths = [len(patterns.get(table, ())) for table in range(16)]
+        choices = choices[np.argsort(sum(np.array(lengths, np.int16)[choices.T]), kind="stable")]
         arguments = [pack(_TABLES.take(it, 0).ravel(), bool) for it in choices.T]
         outputs = self.call(node, arguments, 4 * len(choices))
         if not ((outputs == 0) | (outputs == 1)).all():
@@ -161,14 +173,10 @@ class Grammar:
         tables, firsts = np.unique(
             (outputs.reshape(-1, 4) @ (1, 2, 4, 8)).astype(np.uint8), return_index=True
         )
-        found = {
-            int(table): [node, *(it for part in choice for it in patterns[part])]
-            for table, choice in zip(tables, choices[firsts].tolist(), strict=True)
-        }
         shorter = {
-            table: pattern
-            for table, pattern in found.items()
-            if table not in patterns or len(pattern) < len(patterns[table])
+            table: [node, *(it for part in choice for it in patterns[part])]
+            for table, choice in zip(tables.tolist(), choices[firsts].tolist(), strict=True)
+            if table not in patterns or 1 + sum([lengths[it] for it in choice]) < lengths[table]
         }
         patterns.update(shorter)
         return bool(shorter)

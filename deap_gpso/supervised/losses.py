@@ -13,7 +13,8 @@ Loss: TypeAlias = Callable[[Any, Any], Any]
 def squared(outputs: Floats, targets: Floats) -> Floats:
     """Return the squared differences."""
     residuals = outputs - targets
-    return residuals * residuals
+    residuals *= residuals
+    return residuals
 
 
 def absolute(outputs: Floats, targets: Floats) -> Floats:

@@ -82,7 +82,7 @@ class NumberEdits:
     def _weighted(self, values: Any) -> Floats:
         """Return the rows that have a target, times their weights."""
         if type(values) is float:
-            values = np.array([values]).repeat(self.sample.rows)
+            values = as_floats(values, self.sample.rows)
         rows: Floats = values[self.sample.real]
         return rows if type(self.weights) is float else rows * self.weights
 
@@ -96,8 +96,7 @@ class NumberEdits:
         if not is_added:
             value = trace.floats(index)
             if wrap:  # a straight line through its outputs for a donor near 1
-                calls = [wrap.ordered(trace.outputs[index], it) for it in (1.0, 1.0 + _STEP)]
-                low, high = (grammar.call(wrap.node, it, self.sample.rows) for it in calls)
+                low, high = self._above(index, wrap, 1.0), self._above(index, wrap, 1.0 + _STEP)
                 gain = (high - low) / _STEP
                 value, lever = value - (low - gain), slope * gain
             wanted = wanted + self._weighted(slope * value)
@@ -108,6 +107,13 @@ class NumberEdits:
         constants = tuple(place for place in self.slopes if place not in inside)
         adder = grammar.arithmetic(slot).adder if random.random() < OFFSET_SHARE else None
         return Opening(index, wrap, slot, wanted, lever, constants, adder)
+
+    def _above(self, index: int, wrap: Wrap, donor: float) -> Any:
+        """Return what a new function above a node gives, if its other argument is a constant."""
+        if ufunc := self.grammar.ufuncs.get(wrap.node.name):
+            return ufunc(*wrap.ordered(self.trace.floats(index), donor))
+        arguments = wrap.ordered(self.trace.outputs[index], donor)
+        return self.grammar.call(wrap.node, arguments, self.sample.rows)
 
     def _edits(self, openings: list[Opening], places: list[int]) -> list[Edit]:
         """Rank the donors on the first rows, as if the constants were fitted again for each.

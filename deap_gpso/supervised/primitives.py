@@ -98,9 +98,11 @@ class ColumnFunction(Function):
 
     def apply(self, arguments: list[Any]) -> Any:
         """Return the output on all rows, as an `Opaque` if another call may give another."""
-        forms = tuple([it.form if isinstance(it, Column) else type(it) for it in arguments])
-        if Opaque in forms:
-            return Opaque(release(self.apply(list(map(release, arguments)))))
+        forms: tuple[Any, ...] = ()
+        for argument in arguments:
+            if type(argument) is Opaque:
+                return Opaque(release(self.apply(list(map(release, arguments)))))
+            forms += (argument.form if isinstance(argument, Column) else type(argument),)
         if not self.is_pure:
             if not self.varies and arguments and self.is_check_due():
                 self.check(partial(self._on_some_rows, arguments))
@@ -141,7 +143,8 @@ class ColumnFunction(Function):
             it.take(rows).cells() if isinstance(it, Column) else repeat(it) for it in arguments
         ]
         calls = zip(range(_CHECKED_ROWS), *cells, strict=False)
-        return repr([_call(self.function, row[1:]) for row in calls])
+        outputs = [_call(self.function, row[1:]) for row in calls]
+        return repr([it.hex() if type(it) is float else it for it in outputs])  # hex is quicker
 
 
 def _call(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
@@ -199,17 +202,7 @@ def _as_gate(function: Callable[..., Any], kinds: list[type], otherwise: Way) ->
     kind = common_kind(set(map(type, table)))
     if kind is object or any(cell not in (0, 1) or math.copysign(1, cell) < 0 for cell in table):
         return None
-    # The table as an exclusive or of products of arguments (its algebraic normal form).
-    terms = [bool(cell) for cell in table]
-    for place in range(len(kinds)):
-        for row in range(len(terms)):
-            if row >> place & 1:
-                terms[row] ^= terms[row ^ (1 << place)]
-    products = [
-        [place for place in range(len(kinds)) if row >> (len(kinds) - 1 - place) & 1]
-        for row, is_present in enumerate(terms)
-        if is_present
-    ]
+    run = _on_bits([bool(cell) for cell in table])
 
     def gate(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
         bits = []
@@ -221,15 +214,23 @@ def _as_gate(function: Callable[..., Any], kinds: list[type], otherwise: Way) ->
                 bits.append(-1 if argument else 0)  # all bits of -1 are set
             else:
                 return otherwise(function, arguments)
-        ones, total = (1 << rows) - 1, 0
-        for places in products:
-            term = ones
-            for place in places:
-                term &= bits[place]
-            total ^= term
-        return Bits(total, rows, kind)
+        total = run(*bits)
+        return Bits(total if total >= 0 else total & ((1 << rows) - 1), rows, kind)
 
     return gate
+
+
+def _on_bits(table: list[bool]) -> Callable[..., int]:
+    """Return a function of packed bits that has this truth table, by Davio's expansion."""
+    half = len(table) // 2
+    low, change = table[:half], list(map(operator.xor, table[:half], table[half:]))
+    if half == 1:
+        return lambda bits: -low[0] ^ (bits & -change[0])
+    if half == 2:  # the usual gates, in one call
+        one, b, a, ab = -low[0], -(low[0] ^ low[1]), -change[0], -(change[0] ^ change[1])
+        return lambda first, second: one ^ (second & b) ^ (first & (a ^ (second & ab)))
+    if_false, if_changed = _on_bits(low), _on_bits(change)
+    return lambda first, *rest: if_false(*rest) ^ (first & if_changed(*rest))
 
 
 def _as_ufunc(function: Callable[..., Any], kinds: list[type]) -> Way | None:
@@ -348,9 +349,9 @@ def _as_whole(function: Callable[..., Any], kinds: tuple[type, ...]) -> Way | No
             minds_flags = True
 
     def run(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
-        if _has_large_int(arguments):
-            return None
         rows = next(len(it) for it in arguments if isinstance(it, Column))
+        if (rows <= _CHECKED_ROWS and not is_for_arrays) or _has_large_int(arguments):
+            return None  # so few rows are quicker one by one
         arrays = [
             it.values.astype(dtype, copy=False)
             if isinstance(it, Column)

@@ -118,9 +118,10 @@ def _read_column(cells: Any, name: str, expected: type) -> Column:
         column = Column(cells.astype(kind), kind)
     else:
         cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
-        if any(issubclass(each, np.generic) for each in set(map(type, cells))):
-            cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
         column = as_column(column_of(cells), len(cells))
+        if column.kind not in (float, int, bool):
+            cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+            column = as_column(column_of(cells), len(cells))
     if column.kind is object:
         missing = np.array([_is_missing(cell) for cell in cells])
     else:

@@ -52,18 +52,18 @@ class RowSample:
         shares = rng.uniform(-REACH, 1 + REACH, self.guards)
         columns = [self._with_guards(column, ends, shares) for column in columns]
         self.evaluator = task.evaluator.on(columns, task.max_bytes // SAMPLE_SHARE)
+        self.target = task.target.take(self.chosen)
+        self.targets = as_floats(self.target, len(self.chosen))
+        self.rounding = 1e-28 * float(np.nansum(self.targets**2))  # of a sum of squared errors
+        self.minds_poles = bool(self.guards) and not has_spike(self.targets)  # a law may have one
+        self.low, self.high = self.targets.min(), self.targets.max()
         with random_state_kept():
             seed_generators(0)
             self.grammar = Grammar(self.pset, self.evaluator.functions())
             leaves = [self.evaluator.output(gp.PrimitiveTree([it])) for it in self.grammar.leaves]
             first = slice(self.guards + self.ranked)
             leaves = [as_column(output, self.rows).take(first) for output in leaves]
-            self.library = DonorLibrary(self.grammar, leaves, self.guards)
-        self.target = task.target.take(self.chosen)
-        self.targets = as_floats(self.target, len(self.chosen))
-        self.rounding = 1e-28 * float(np.nansum(self.targets**2))  # of a sum of squared errors
-        self.minds_poles = bool(self.guards) and not has_spike(self.targets)  # a law may have one
-        self.low, self.high = self.targets.min(), self.targets.max()
+            self.library = DonorLibrary(self.grammar, leaves, self.guards, self.minds_poles)
 
     def is_current(self) -> bool:
         """Tell whether the primitive set is still the one that the library was made from."""

@@ -8,7 +8,7 @@ import numpy as np
 from deap import gp
 from numpy.typing import NDArray
 
-from deap_gpso.supervised.columns import Bits, Column, Floats, as_floats
+from deap_gpso.supervised.columns import Bits, Column, Floats, as_floats, unpack
 from deap_gpso.supervised.donors import Donors, has_pole, shelf_of
 from deap_gpso.supervised.sample import RowSample
 from deap_gpso.trees.geometry import Node, Tree, children, subtree_ends
@@ -25,8 +25,10 @@ class Trace:
         self.nodes, self.adfs, self.sample = nodes, adfs, sample
         every: list[Any] = []
         sample.evaluator.output(self._individual(nodes), every)
-        self.outputs = list(map(release, every))
-        self.functions = sample.evaluator.functions([nodes, *adfs])
+        self.outputs = [it if isinstance(it, Column) else release(it) for it in every]
+        self.functions = (
+            sample.evaluator.functions([nodes, *adfs]) if adfs else sample.grammar.functions
+        )
         self.ends = ends = subtree_ends(nodes)
         self.parents = parents = [-1] * len(nodes)
         for index, end in enumerate(ends):
@@ -79,11 +81,12 @@ class Trace:
 
     def ranked(self, places: list[int]) -> NDArray[Any]:
         """Return the outputs of some nodes on the ranking rows, a row for each node."""
-        outputs = [self.outputs[place] for place in places]
-        rows = [
-            it.truths() if type(it) is Bits else as_floats(it, self.sample.rows) for it in outputs
-        ]
-        return np.array(rows)[:, self.sample.guards : self.sample.guards + self.sample.ranked]
+        outputs, sample = [self.outputs[place] for place in places], self.sample
+        if all(type(it) is Bits for it in outputs):
+            table = unpack([it.bits for it in outputs], sample.rows)
+        else:
+            table = np.array([as_floats(it, sample.rows) for it in outputs])
+        return table[:, sample.guards : sample.guards + sample.ranked]
 
     def donors(self, slot: type, *, is_binary: bool, below: list[int]) -> Donors:
         """Return the library's donors, some subtrees, and the arguments of the nodes `below`."""
@@ -141,6 +144,8 @@ class Trace:
         name = self.nodes[parent].name
         if name in grammar.adders:
             return slope
+        if grammar.ufuncs.get(name) is np.subtract:
+            return slope if index == parent + 1 else -slope
         if name in grammar.multipliers:
             other = self.ends[index] if index == parent + 1 else parent + 1
             return slope * (it if type(it := self.outputs[other]) is float else self.floats(other))

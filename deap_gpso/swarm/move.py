@@ -16,8 +16,7 @@ from deap_gpso.swarm.limits import TRY_BEYOND, Limits, StaticLimits
 from deap_gpso.swarm.lists import ListOperator, list_mutation
 from deap_gpso.swarm.seen import SeenTrees
 from deap_gpso.trees.geometry import Individual
-from deap_gpso.trees.identity import fingerprint
-from deap_gpso.trees.layout import Genome, genome_of, set_genome
+from deap_gpso.trees.layout import Genome, fingerprint, genome_of, set_genome
 
 MUTATION_TRIES = 10  # bounded, so that a search space that is used up cannot hang a run
 
@@ -121,8 +120,9 @@ class Move:
         if (
             type(template) is kind
             and type(template.fitness) is fitness
-            and len(template.__dict__) == len(template.fitness.__dict__) == 1
-        ):  # deepcopy would give just this, in five times as long
+            and len(vars(template)) == 1
+        ):
+            # deepcopy would give just this, in five times as long.
             child = list.__new__(kind)
             child += genome[0].nodes
             child.fitness = object.__new__(fitness)

@@ -28,8 +28,7 @@ from deap_gpso.swarm.settings import SwarmSize, check_direction, resolve_swarm_s
 from deap_gpso.swarm.topology import Topology, neighbourhoods
 from deap_gpso.swarm.validation import Validation
 from deap_gpso.trees.geometry import Individual
-from deap_gpso.trees.identity import fingerprint, holds
-from deap_gpso.trees.layout import genome_of
+from deap_gpso.trees.layout import fingerprint, genome_of, holds
 
 NODES_A_TRY, SLOTS_A_TRY = 10, 6  # of the best tree and of a move, for each try at shrinking it
 

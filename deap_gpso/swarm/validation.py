@@ -21,7 +21,7 @@ from deap_gpso.swarm.guidance.pareto import Pareto
 from deap_gpso.swarm.noise.rescoring import Rescoring
 from deap_gpso.swarm.settings import task_of
 from deap_gpso.trees.geometry import Individual
-from deap_gpso.trees.identity import fingerprint
+from deap_gpso.trees.layout import fingerprint
 
 ENOUGH_SCORES = 16  # of a noisy `validate`, for the best tree and for the answer
 TOLERANCE = 0.01  # where one exact number tells nothing of its error: a share of the best score

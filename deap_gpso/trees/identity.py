@@ -1,17 +1,13 @@
 """When two nodes, or two trees, are the same."""
 
 from functools import lru_cache
-from hashlib import blake2b
 
 import numpy as np
 from deap import gp
 
-from deap_gpso.deap_internals import is_primitive, is_symbolic, is_tree
-from deap_gpso.trees.geometry import Individual, Node
-from deap_gpso.trees.layout import Genome
+from deap_gpso.deap_internals import is_primitive, is_symbolic
+from deap_gpso.trees.geometry import Node
 
-FINGERPRINT_BYTES = 8
-_EMPTY = blake2b(digest_size=FINGERPRINT_BYTES)
 _NAMED = frozenset([gp.Primitive, gp.Terminal])  # whose names tell them apart
 
 
@@ -34,6 +30,11 @@ def node_label(node: Node) -> str:
     return repr(value)
 
 
+def labels_of(nodes: list[Node]) -> list[str]:
+    """Return text that tells each node from others."""
+    return [node.name if type(node) in _NAMED else node_label(node) for node in nodes]
+
+
 @lru_cache(maxsize=4096)
 def _number_label(value: float) -> str:
     return (value + 0.0).hex()  # the sum makes -0.0 into 0.0
@@ -45,19 +46,3 @@ def same_nodes(tree1: list[Node], tree2: list[Node]) -> bool:
         return tree1 == tree2
     except ValueError:  # two array constants met, so the nodes are not shared
         return False
-
-
-def holds(individual: Individual, genome: Genome) -> bool:
-    """Tell whether an individual's trees are still those of `genome`."""
-    if same_nodes(individual, genome[0].nodes):
-        return True
-    return not is_tree(individual) and all(map(same_nodes, individual, [t.nodes for t in genome]))
-
-
-def fingerprint(genome: Genome) -> bytes:
-    """Return a few bytes that identify an individual's trees, the same in every process."""
-    nodes = genome[0].nodes if len(genome) == 1 else [n for tree in genome for n in tree.nodes]
-    labels = [node.name if type(node) in _NAMED else node_label(node) for node in nodes]
-    digest = _EMPTY.copy()  # quicker than making one
-    digest.update("\0".join(labels).encode())
-    return digest.digest()

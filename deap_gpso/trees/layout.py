@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from hashlib import blake2b
 from math import floor
 from typing import Any, TypeAlias
 
 from deap_gpso.deap_internals import is_tree
 from deap_gpso.trees.geometry import Individual, Node, depths, replace_nodes, trees_of
+from deap_gpso.trees.identity import labels_of, same_nodes
 
 Pairs: TypeAlias = Sequence[tuple[int, int]]
+
+FINGERPRINT_BYTES = 8
+_EMPTY = blake2b(digest_size=FINGERPRINT_BYTES)
 
 
 class Layout:
@@ -20,15 +25,17 @@ class Layout:
             counted, searched and spliced at C speed.
         height: The greatest depth.
         untyped: True once it is known that no node has a type.
+        labels: What tells each node from others, once a fingerprint has asked for it.
     """
 
-    __slots__ = ("height", "levels", "nodes", "untyped")
+    __slots__ = ("height", "labels", "levels", "nodes", "untyped")
 
     def __init__(self, nodes: list[Node], levels: str, height: int, untyped: bool) -> None:
         self.nodes = nodes
         self.levels = levels
         self.height = height
         self.untyped = untyped
+        self.labels: list[str] | None = None
 
     def is_untyped(self) -> bool:
         """Tell whether no node has a type. Children inherit a yes, so the scan is rare."""
@@ -45,9 +52,10 @@ class Layout:
 
     def below(self, index: int) -> str:
         """Return the levels of a node's descendants."""
-        level = self.levels[index]
+        levels = self.levels
+        stop = levels.find(level := levels[index], index + 1)
         # Between a subtree and the next node of its level there are only shallower nodes.
-        return self.levels[index + 1 :].partition(level)[0].rstrip(_shallower(level))
+        return levels[index + 1 : stop if stop > 0 else None].rstrip(_shallower(level))
 
     def end(self, index: int) -> int:
         """Return the index just past the subtree at `index`."""
@@ -65,28 +73,29 @@ class Layout:
             subtrees: Pairs (own index, donor's index) of subtrees to replace, in prefix order.
             singles: Pairs of single nodes of equal arity to replace.
         """
-        nodes, levels, height = self.nodes, self.levels, self.height
         if singles or len(subtrees) != 1:
             return self._graft_many(donor, subtrees, singles)
         ((own, other),) = subtrees  # the swarm's hot path
         if not (own or other):
             return donor
-        after, onward, nodes = own + 1, other + 1, nodes.copy()
-        old = self.below(own) if levels[after : after + 1] > levels[own] else ""
-        new = donor.below(other) if donor.levels[onward : onward + 1] > donor.levels[other] else ""
-        if not (old or new):  # a leaf for a leaf, as is most common, leaves the shape
-            nodes[own] = donor.nodes[other]
-            return Layout(nodes, levels, height, self.untyped and donor.untyped)
-        stop = after + len(old)
-        nodes[own:stop] = donor.nodes[other : onward + len(new)]
-        if shift := ord(levels[own]) - ord(donor.levels[other]):
-            new = new.translate(_shifted(shift, donor.height))
-        levels = f"{levels[:after]}{new}{levels[stop:]}"
-        if donor.height + shift > height:
-            height = donor.height + shift
-        while chr(height) not in levels:
-            height -= 1
-        return Layout(nodes, levels, height, self.untyped and donor.untyped)
+        levels, height, stop, end = self.levels, self.height, own + 1, other + 1
+        old = self.below(own) if levels[stop : stop + 1] > levels[own] else ""
+        new = donor.below(other) if donor.levels[end : end + 1] > donor.levels[other] else ""
+        if old or new:  # a leaf for a leaf, as is most common, leaves the shape
+            if shift := ord(levels[own]) - ord(donor.levels[other]):
+                new = new.translate(_shifted(shift, donor.height))
+            stop, end = stop + len(old), end + len(new)
+            levels = f"{levels[: own + 1]}{new}{levels[stop:]}"
+            if donor.height + shift > height:
+                height = donor.height + shift
+            while chr(height) not in levels:
+                height -= 1
+        child = Layout(self.nodes.copy(), levels, height, self.untyped and donor.untyped)
+        child.nodes[own:stop] = donor.nodes[other:end]
+        if self.labels and donor.labels:
+            child.labels = self.labels.copy()
+            child.labels[own:stop] = donor.labels[other:end]
+        return child
 
     def _graft_many(self, donor: "Layout", subtrees: Pairs, singles: Pairs) -> "Layout":
         """Copy the pieces in one pass, since splicing each in turn would take quadratic time."""
@@ -128,6 +137,24 @@ def set_genome(individual: Individual, genome: Genome) -> None:
     else:
         for tree, layout in zip(individual, genome, strict=True):
             replace_nodes(tree, layout.nodes)
+
+
+def holds(individual: Individual, genome: Genome) -> bool:
+    """Tell whether an individual's trees are still those of `genome`."""
+    if same_nodes(individual, genome[0].nodes):
+        return True
+    return not is_tree(individual) and all(map(same_nodes, individual, [t.nodes for t in genome]))
+
+
+def fingerprint(genome: Genome) -> bytes:
+    """Return a few bytes that identify an individual's trees, the same in every process."""
+    digest, labels = _EMPTY.copy(), []  # quicker than making one
+    for tree in genome:
+        if not tree.labels:
+            tree.labels = labels_of(tree.nodes)
+        labels += tree.labels
+    digest.update("\0".join(labels).encode())
+    return digest.digest()
 
 
 @lru_cache(maxsize=1024)

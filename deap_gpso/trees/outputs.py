@@ -14,11 +14,13 @@ from enum import Enum
 from functools import lru_cache, partial
 from numbers import Number
 from threading import Lock
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from deap_gpso.randomness import get_random_state
+
+_Callable = TypeVar("_Callable", bound=Callable[..., Any])
 
 _IMMUTABLE = (Number, str, bytes, np.bool_, np.datetime64, type(None), range, Enum, type, np.ufunc)
 _CONTAINERS = (list, tuple, set, frozenset, dict)
@@ -38,6 +40,16 @@ _HARMLESS = {
 } | {id(abs): 1, id(np.where): 3}
 
 
+def harmless(arity: int) -> Callable[[_Callable], _Callable]:
+    """Mark one of our own primitives as being like a ufunc."""
+
+    def mark(function: _Callable) -> _Callable:
+        _HARMLESS[id(function)] = arity
+        return function
+
+    return mark
+
+
 class Frozen:
     """The base of our own values that are never edited, and so need no copies."""
 
@@ -54,6 +66,8 @@ class Opaque:
 
 def hold(value: Any) -> Any:
     """Return a private copy of a value, or else the value as an `Opaque`."""
+    if type(value) is float:
+        return value
     return release(value) if size_of(value) else Opaque(value)
 
 

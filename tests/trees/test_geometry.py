@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from deap_gpso import common_region, hyperschema
 from deap_gpso.trees.geometry import depths, fold, slot_types, subtree_ends, trees_of
-from deap_gpso.trees.identity import fingerprint
-from deap_gpso.trees.layout import genome_of, layout_of
+from deap_gpso.trees.layout import fingerprint, genome_of, layout_of
 from tests.support import MIXED, TYPED, chain, random_tree, tree
 
 

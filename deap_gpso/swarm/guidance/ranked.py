@@ -74,7 +74,7 @@ class Parsimonious(Ranked):
 
     def guides(self) -> list[tuple[Point, Point]]:
         bests = self.personal
-        values = [_value(best) for best in bests]
+        values = list(map(_value, bests))
         top, costs = max(values), list(map(_cost, bests))
         # Of equals, the smaller leads.
         ties = [(best.rank, -cost) for best, cost in zip(bests, costs, strict=True)]
