@@ -25,6 +25,7 @@ import supervised_problems as problems
 
 EXACT = 1e-20  # smaller errors are rounding
 SEEDS = range(100, 120)
+REPORTED = problems.EXAMPLES | problems.OTHERS | problems.FRESH
 
 
 class Solved(Exception):
@@ -265,7 +266,7 @@ def main():
     )
     parser.add_argument("results", type=Path)
     parser.add_argument("methods", nargs="*")
-    parser.add_argument("--problems", nargs="+", default=[*problems.EXAMPLES, *problems.OTHERS])
+    parser.add_argument("--problems", nargs="+", default=list(REPORTED))
     parser.add_argument("--tables", nargs="+", default=[], type=Path, help="CSV files to add")
     parser.add_argument("--evaluations", type=int, help="for the four lines, if not the stock's")
     parser.add_argument("--seeds", type=int, default=len(SEEDS))
@@ -277,7 +278,7 @@ def main():
     results = list(map(json.loads, options.results.read_text().splitlines()))
     if not options.methods:
         return report(results)
-    known = problems.EXAMPLES | problems.OTHERS | problems.TUNED_ON
+    known = REPORTED | problems.TUNED_ON
     scripts = {name: known[name]() for name in options.problems}
     scripts |= {path.stem: problems.table(path) for path in options.tables}
     done = {(run["problem"], run["method"], run["seed"]) for run in results}

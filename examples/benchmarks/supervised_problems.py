@@ -179,3 +179,18 @@ OTHERS = {
         lambda t, k, a: a * math.exp(-k * t) * math.cos(2 * t), [(0, 3), (0.1, 1), (1, 2)], 20_000
     )._replace(population=100, generations=15),
 }
+# The others were timed while the code was made faster. These were first run for the results.
+FRESH = {
+    "keijzer": lambda: law(lambda x: 0.3 * x * math.sin(2 * math.pi * x), [(-1, 1)], 40),
+    "multiplier": lambda: circuit(
+        lambda row: number(row[:3]) * number(row[3:]) >> 3 & 1, 6, FOUR_GATES, height=17
+    ),
+    "rational": lambda: law(
+        lambda a, b, c: 30 * (a - 1) * (c - 1) / (b * b * (a - 10)),
+        [(0.05, 2), (1, 2), (0.05, 2)],
+        300,
+    ),
+    "relativity": lambda: law(
+        lambda m, v, c: m / math.sqrt(1 - (v / c) ** 2), [(1, 5), (1, 2), (3, 10)], 5_000, SCIENCE
+    )._replace(population=100, generations=20),
+}
