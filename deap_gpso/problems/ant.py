@@ -130,10 +130,10 @@ class SantaFeAnt(PaperProblem):
 @lru_cache(maxsize=4)
 def _course(shape: tuple[int, int], start: tuple[int, int]) -> tuple[NDArray[np.uint32], int]:
     """Return the kernel's `ahead` and first state. The headings are east, south, west, north."""
-    cells = np.arange(shape[0] * shape[1], dtype=np.uint32).reshape(shape)
+    cells = np.arange(shape[0] * shape[1]).reshape(shape)
     beyond = [np.roll(cells, *way) for way in ((-1, 1), (-1, 0), (1, 1), (1, 0))]
-    ahead = 4 * np.stack(beyond, axis=-1) + np.arange(4, dtype=np.uint32)
-    return ahead.ravel(), 4 * int(cells[start])
+    ahead = 4 * np.stack(beyond, axis=-1) + np.arange(4)
+    return ahead.astype(np.uint32).ravel(), 4 * int(cells[start])
 
 
 class _Ant:

@@ -165,7 +165,7 @@ class DonorLibrary:
                 self._keep(output, partial(tree_at, wrap, leaf, constants))
 
     def _add_level(self, functions: int, most: int) -> int:
-        """Try the trees of so many functions, or `most` at random, and return how many there are."""
+        """Try the trees of so many functions, or `most` at random, and return their number."""
         recipes = [
             (node, choices)
             for node in self._grammar.primitives

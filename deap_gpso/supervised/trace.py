@@ -81,7 +81,8 @@ class Trace:
 
     def ranked(self, places: list[int]) -> NDArray[Any]:
         """Return the outputs of some nodes on the ranking rows, a row for each node."""
-        outputs, sample = [self.outputs[place] for place in places], self.sample
+        outputs: list[Any] = [self.outputs[place] for place in places]
+        sample = self.sample
         if all(type(it) is Bits for it in outputs):
             table = unpack([it.bits for it in outputs], sample.rows)
         else:

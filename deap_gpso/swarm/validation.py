@@ -69,10 +69,10 @@ class Validation(Stateful):
                 "Score the front on your other data after the run, or pass guidance='ranked'."
             )
         self._validate, self._toolbox, self._guidance = validate, toolbox, guidance
-        self._task, self._strays = task_of(validate), None
+        self._task, self._is_wild = task_of(validate), None
         if self._task and self._task.loss in (losses.squared, losses.absolute):
             training = task_of(getattr(toolbox, "evaluate", None))
-            self._strays = straying([self._task, training] if training else [self._task])
+            self._is_wild = straying([self._task, training] if training else [self._task])
         self.by_size: dict[int, Point] = {}
         self.points: dict[bytes, Point] = {}
         self.scores: dict[bytes, list[Any]] = {}
@@ -169,7 +169,7 @@ class Validation(Stateful):
             seed_generators(random.getrandbits(32) + self.calls)
             for key, terms in zip(keys, self._terms(keys), strict=True):
                 self.scores[key] = [*self.scores.get(key, ()), terms]
-                if self._strays and self._strays(self.points[key].individual):
+                if self._is_wild and self._is_wild(self.points[key].individual):
                     self.strays.append(key)
         self.calls += len(keys)
 

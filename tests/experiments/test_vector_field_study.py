@@ -2,8 +2,14 @@ import pandas as pd
 import pytest
 
 from deap_gpso.cli import main
-from deap_gpso.experiments import load_results, run_study
-from deap_gpso.experiments.papers.vector_fields import StandardPSO, TunedPSO, run_vector_field_study
+from deap_gpso.experiments import GPSO, load_results, run_study
+from deap_gpso.experiments.papers.vector_fields import (
+    RIVALS,
+    StandardPSO,
+    TunedPSO,
+    run_vector_field_study,
+)
+from deap_gpso.problems import SantaFeAnt
 from deap_gpso.vectorfield import RuleProblem, VectorField
 from deap_gpso.vectorfield.rules import flight_sets
 
@@ -42,3 +48,12 @@ def test_tuning_beats_the_standard_coefficients_within_the_budget():
     assert runs["evaluations"].tolist() == [1, 200]
     assert runs["fitness"]["standard"] == task.evaluate(task.standard_rule())[0]
     assert runs["fitness"]["tuned"] < runs["fitness"]["standard"]
+
+
+def test_the_studys_swarm_goes_by_fitness_alone():
+    by_key = GPSO(options={"key": lambda individual: individual.fitness.wvalues})
+    methods = {"study": RIVALS["GPSO"], "by key": by_key, "default": GPSO()}
+    study, by_key, default = run_study({"ant": SantaFeAnt}, methods, evaluations=2000, seeds=1)[
+        "best"
+    ]
+    assert study == by_key != default

@@ -240,6 +240,9 @@ def test_noisy_terminals_stay_out_of_crossover_masks():
 def test_logistic_takes_extremes_and_keeps_floats_plain():
     extremes = np.array([-math.inf, -1e300, 0, 1e300, math.inf])
     np.testing.assert_allclose(logistic(extremes), [0, 0, 0.5, 1, 1], atol=1e-300)
+    with np.errstate(over="raise"):
+        singles = logistic(np.array([-1e30, -200, 0, 200], np.float32))
+    np.testing.assert_allclose(singles, [0, 0, 0.5, 1], atol=1e-30)
     assert type(logistic(1.0)) is float
 
 

@@ -318,3 +318,14 @@ def test_bad_rows_are_named(rows, targets, message):
 def test_other_bad_input_is_named(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+@pytest.mark.parametrize("arity", range(1, 7))
+def test_any_truth_table_runs_on_packed_bits(arity):
+    rows = list(product((0, 1), repeat=arity))
+    for _ in range(20):
+        table = {row: random.random() < 0.5 for row in rows}
+        pset = pset_of(arity, (lambda *row, table=table: table[row], arity, "gate"))
+        gate = tree(f"gate({', '.join(pset.arguments)})", pset)
+        outputs = Supervised(pset, rows, [0] * len(rows)).outputs(gate)
+        assert outputs.tolist() == list(table.values())

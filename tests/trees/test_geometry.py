@@ -26,9 +26,11 @@ def test_a_graft_keeps_its_depths_as_a_rescan_would_find_them(seed):
     first, second = layout_of(random_tree(MIXED)), layout_of(chain("sin", random.randrange(300)))
     for recipient, donor in [(first, second), (second, first)]:
         cut = random.randrange(len(recipient.nodes)), random.randrange(len(donor.nodes))
+        fingerprint((recipient, donor))  # from now on they keep their labels too
         child = recipient.graft(donor, [cut])
         rescanned = layout_of(child.nodes)
         assert (child.levels, child.height) == (rescanned.levels, rescanned.height)
+        assert fingerprint((child,)) == fingerprint((rescanned,))
 
 
 def test_slots_are_what_the_parent_asks_for():

@@ -4,19 +4,19 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from deap_gpso.experiments import methods
 from deap_gpso.experiments.meter import Meter
-from deap_gpso.experiments.methods import GPSO, Method
 from deap_gpso.experiments.semantic_methods import SemanticGP
 from deap_gpso.experiments.statistics import compare, summarize
 from deap_gpso.experiments.study import run_study
 from deap_gpso.extras import needs_extra
 from deap_gpso.problems.base import MinTree, Problem
+from deap_gpso.swarm.guidance.ranked import Ranked
 from deap_gpso.vectorfield import RuleProblem, VectorField
 from deap_gpso.vectorfield.arrays import Array
 from deap_gpso.vectorfield.field import NAMED_FIELDS
@@ -70,10 +70,17 @@ class TunedPSO:
         tune(error, self.ranges)
 
 
-# Like the paper's systems, this swarm goes by fitness alone: with a key, size has no price.
-SWARM = GPSO(options={"key": attrgetter("fitness.wvalues")})
-RIVALS: dict[str, Method] = {
-    "GPSO": SWARM,
+class GPSO(methods.GPSO):
+    """The swarm with no price on size, so that it goes by fitness alone as the systems do."""
+
+    def prepare(self, problem: Problem, evaluate: Meter) -> tuple[Any, int, dict[str, Any]]:
+        """Return what the default swarm runs with, but the plain ranked guidance."""
+        toolbox, size, options = super().prepare(problem, evaluate)
+        return toolbox, size, options | {"guidance": Ranked()}
+
+
+RIVALS: dict[str, methods.Method] = {
+    "GPSO": GPSO(),
     "Tuned PSO": TunedPSO(),
     "Standard PSO": StandardPSO(),
 }
@@ -107,7 +114,7 @@ def run_vector_field_study(
     warm = {field: partial(rule_problem, field, warm_start=True) for field in NAMED_FIELDS}
     parts = [
         study(problems, {**SYSTEMS, **RIVALS}),
-        study(warm, {WARM: SWARM}),
+        study(warm, {WARM: GPSO()}),
         study({RAMPED_FIELD: problems[RAMPED_FIELD]}, RAMPED | SLIM),
     ]
     return pd.concat(parts, ignore_index=True)

@@ -76,7 +76,7 @@ def between_rows(columns: Floats) -> Floats:
     return np.ascontiguousarray(np.hstack([ordered, *gaps]))
 
 
-def has_spike(values: Floats, rows: int, low: float, high: float) -> bool:
+def has_unresolved_peak(values: Floats, rows: int, low: float, high: float) -> bool:
     """Tell whether a formula's values at `between_rows` have a peak that the rows do not resolve.
 
     It leaves the target's range by half of it, or jumps as far at a lone row and is no wave.

@@ -11,7 +11,7 @@ from deap_gpso.regression.expression.round_numbers import COEFFICIENT_PRICES, EX
 from deap_gpso.regression.numeric.domain import (
     between_rows,
     count_surprises,
-    has_spike,
+    has_unresolved_peak,
     is_defined,
     keeps_clear_of_zero,
     lines_across,
@@ -188,7 +188,7 @@ class Scorer:
             return None
         if self._between is not None:
             values = run_program(encoding.program, self._between)
-            if has_spike(values, self.rows, *self._target_range):
+            if has_unresolved_peak(values, self.rows, *self._target_range):
                 return None
         doubt = 1 + _ROWS_BEYOND * max(leverage - _TAME_LEVERAGE, 0) / self.rows
         expected *= min(_MOST_DOUBT, doubt)  # the most for NaN too, where a probe overflows
