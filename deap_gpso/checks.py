@@ -9,6 +9,7 @@ from typing import Any
 
 from deap import base
 
+from deap_gpso.deap_internals import split_static_limits
 from deap_gpso.randomness import random_state_kept
 from deap_gpso.scoring import is_scored
 from deap_gpso.trees.geometry import Individual, trees_of
@@ -84,7 +85,7 @@ def check_evaluated(evaluated: list[Individual], asked: int) -> None:
         fitness = getattr(individual, "fitness", None)
         if fitness is None or not (fitness.wvalues or is_scored(individual)):
             raise ValueError(
-                f"Expected scored individuals, but number {index} has no fitness. First set: "
+                f"Expected scored individuals, but individual {index} has no fitness. First set: "
                 "tree.fitness.values = toolbox.evaluate(tree)"
             )
 
@@ -144,7 +145,7 @@ class _Untouchable(BaseException):
 def _misfit(operator: Callable[..., Any], count: int, **options: Any) -> TypeError | None:
     """Return the error of a call that does not fit. No decorator gets a result to record."""
     individuals = [_Untouchable() for _ in range(count)]
-    if _surely_takes(operator, *individuals, **options):
+    if _surely_takes(split_static_limits(operator)[0], *individuals, **options):
         return None
     try:
         with random_state_kept():

@@ -82,7 +82,7 @@ def usable_data(table: pd.DataFrame, args: argparse.Namespace) -> Data:
     if sigma is not None and (sigma[kept] <= 0).any():
         raise ValueError(
             f"The error bar is not above 0 in {listed('line', table.index[kept & (sigma <= 0)])}. "
-            "No measurement is exact: give it the error bar of its like."
+            "No measurement is exact: use the error bar of a similar row."
         )
     if kept.sum() < 2:
         raise ValueError(f"Expected 2 or more complete rows, got {kept.sum()}.")

@@ -246,7 +246,7 @@ def _method(args: argparse.Namespace, problem: RuleProblem, start: str, hall: An
 def _check_stored_push(stored: dict[str, Any], path: Path) -> None:
     if "the problem's field" in stored and stored.get("the problem's push", "cells") == "cells":
         raise ValueError(
-            f"The run in {path} was pushed by the sum over cells. Add --push cells to resume it, "
+            f"The run in {path} used --push cells. Add that option to resume it, "
             "or choose another path to start a new run with drift."
         )
 

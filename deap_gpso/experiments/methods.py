@@ -55,8 +55,9 @@ class GPSO:
         crossover: "subtree", "one-point" or "homologous". By default it is the toolbox's, if
             that takes a `weight`, and otherwise "subtree".
         paper: Use the preset of the ant or the sextic.
-        cases: Guide by the problem's `errors`; by default if the problem is `guided_by_cases`
-            and no option reads the fitness. A `target` is always one for the problem's fitness.
+        cases: Guide the swarm by the problem's `errors`. By default it is, if the problem is
+            `guided_by_cases` and no option, such as `key`, needs the plain fitness. A `target`
+            always refers to the plain fitness.
         options: Keywords for `eaGPSO`, which override the preset's and the problem's `validate`.
     """
 

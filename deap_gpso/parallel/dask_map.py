@@ -22,9 +22,9 @@ class DaskMap:
     """Map over a Dask cluster in batches: `toolbox.register("map", DaskMap(client))`.
 
     Results come back in order. Dask reruns the batches of a worker that dies. The function may be
-    a lambda or live in a notebook. Each call looks at it afresh, and sends a worker only the large
-    parts that it lacks, so data that stay the same travel once. Each thread of a worker keeps a
-    copy of its own, whose random generators are seeded anew.
+    a lambda or live in a notebook. Each call pickles it again, but sends a worker only the large
+    parts that it lacks, so unchanged data are sent once. Each thread of a worker keeps a copy of
+    its own, whose random generators are seeded anew.
 
     Args:
         client: A `dask.distributed.Client`.

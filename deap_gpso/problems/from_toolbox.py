@@ -78,7 +78,7 @@ class ToolboxProblem(Problem):
         return self._toolbox.evaluate(individual)
 
     def settings(self) -> dict[str, Any]:
-        """Return nothing: a study knows a script's `evaluate` by its scores."""
+        """Return no settings. A study checks a script's `evaluate` by its scores instead."""
         return {}
 
     def measures(self, individual: Individual) -> dict[str, float]:

@@ -44,7 +44,7 @@ class Regression(Problem):
         vectorized: Always hand your primitives whole numpy columns. Only those that look across
             rows need this, such as `np.cumsum`.
         linear_scaling: Score and predict `intercept + slope × tree`, with the best such line, so
-            that the search has only the shape to find.
+            that the search need only find the shape.
         test: Held-out `(X, y)`, for `measures` alone. A data frame's columns are matched by name.
     """
 

@@ -78,7 +78,7 @@ class Sextic(PaperProblem):
     def errors(self, individual: gp.PrimitiveTree) -> Floats:
         """Return ⌊3 log₂(1 + distance / 0.01)⌋ at each point, which is below 3 for a hit.
 
-        In whole steps, endless small refinements do not hide from a swarm that it has stalled.
+        The errors are whole numbers, so that tiny gains do not keep a stalled swarm from a restart.
         """
         distances = np.abs(self.predict(individual, self.points) - self.targets)
         return np.asarray(np.floor(3 * np.log2(1 + distances / HIT_DISTANCE)))

@@ -74,7 +74,7 @@ def read_sigma(sigma: Any, weights: Floats) -> Floats | None:
     if (is_wrong := (found <= 0) & (weights > 0)).any():
         raise ValueError(
             f"Expected sigma to be above 0, got {found[is_wrong][0]:g} in row {is_wrong.argmax()} "
-            "(counted from 0). No measurement is exact: give it the error bar of its like."
+            "(counted from 0). No measurement is exact: use the error bar of a similar row."
         )
     return found
 

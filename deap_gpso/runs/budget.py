@@ -39,7 +39,7 @@ class Budget:
         if max_time is not None and not (isinstance(max_time, Real) and max_time >= 0):
             raise ValueError(f"Expected max_time in seconds, 0 or more, got {max_time!r}.")
         if patience is not None and not swarm.validation:
-            raise ValueError("patience waits for a better validated score. Pass validate too.")
+            raise ValueError("patience needs validate, whose score it watches. Pass both.")
         self._swarm, self.on_target = swarm, False
         self._last_gen, self._patience = _limit("ngen", ngen, 0), _limit("patience", patience, 1)
         generation = max(len(population), swarm.settings["batch_size"])

@@ -67,7 +67,7 @@ class Donors:
 
     def __init__(self, shelves: list[Shelf]) -> None:
         self._shelves = shelves
-        self.trees = list(chain.from_iterable(shelf.trees for shelf in shelves))
+        self.trees = sum((shelf.trees for shelf in shelves[1:]), shelves[0].trees)
         self.sizes = np.concatenate([shelf.sizes for shelf in shelves])
         self.scales = np.concatenate([shelf.scales for shelf in shelves])
 

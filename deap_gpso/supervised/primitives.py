@@ -334,7 +334,7 @@ def _as_whole(function: Callable[..., Any], kinds: tuple[type, ...]) -> Way | No
         arrays = [it > 1 if each in _TRUTHS else it for it, each in zip(drawn, kinds, strict=True)]
         values, flagged = _on_arrays(function, arrays, kind)
         cells = []
-        for row in zip(*arrays, strict=True):
+        for row in zip(*(it.tolist() for it in arrays), strict=True):
             cell = _call(function, list(map(operator.call, kinds, row)))
             if cell is FAILURE and is_for_arrays:
                 cell = _call(function, [np.array([it]) for it in row])
@@ -342,7 +342,7 @@ def _as_whole(function: Callable[..., Any], kinds: tuple[type, ...]) -> Way | No
         if (
             values is None
             or set(map(type, cells)) != {kind}
-            or not np.allclose(values, cells, 1e-12, 0, equal_nan=True)
+            or not all(map(_agree, values.tolist(), cells))
         ):
             if not flagged or (count, rows) == _TRIALS[0]:
                 return None
@@ -381,6 +381,10 @@ def _as_whole(function: Callable[..., Any], kinds: tuple[type, ...]) -> Way | No
         return Column(values, kind) if is_plain.any() else rest
 
     return run
+
+
+def _agree(first: float, second: float) -> bool:
+    return math.isclose(first, second, rel_tol=1e-12) or (first != first and second != second)
 
 
 def _on_arrays(function: Callable[..., Any], arrays: list[Any], kind: type) -> tuple[Any, bool]:

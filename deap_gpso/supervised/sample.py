@@ -44,13 +44,18 @@ class RowSample:
         self._names = len(self.pset.mapping)
         is_logic = all(type(column) is Bits for column in columns)
         self.chosen = rng.permutation(len(task))[: TRUTH_ROWS if is_logic else ROWS]
-        self.guards = GUARDS if any(map(is_continuous, columns)) else 0
+        are_continuous = list(map(is_continuous, columns))
+        self.guards = GUARDS if any(are_continuous) else 0
         self.rows = self.guards + len(self.chosen)
         self.real = slice(self.guards, None)
         self.ranked = len(self.chosen) if is_logic else min(len(self.chosen), RANKING_ROWS)
         ends = rng.integers(len(task), size=(2, self.guards))
         shares = rng.uniform(-REACH, 1 + REACH, self.guards)
-        columns = [self._with_guards(column, ends, shares) for column in columns]
+        rows = np.concatenate([ends[0], self.chosen])
+        columns = [
+            self._with_guards(column, ends, shares) if has_gaps else column.take(rows)
+            for column, has_gaps in zip(columns, are_continuous, strict=True)
+        ]
         self.evaluator = task.evaluator.on(columns, task.max_bytes // SAMPLE_SHARE)
         self.target = task.target.take(self.chosen)
         self.targets = as_floats(self.target, len(self.chosen))
@@ -71,8 +76,6 @@ class RowSample:
         return is_same and self._names == len(self.pset.mapping)
 
     def _with_guards(self, column: Column, ends: Any, shares: Floats) -> Column:
-        if not is_continuous(column):
-            return column.take(np.concatenate([ends[0], self.chosen]))
         values = column.values
         first, second = values[ends]
         between = first + shares * (second - first)
@@ -139,4 +142,5 @@ class RowSample:
 
 def is_continuous(column: Column) -> bool:
     """Tell whether new rows are likely to lie between a column's values."""
-    return column.kind in (int, float) and len(np.unique(column.values[:ROWS])) > LEVELS
+    is_number = column.kind in (int, float) and type(column) is not Bits
+    return is_number and len(np.unique(column.values[:ROWS])) > LEVELS

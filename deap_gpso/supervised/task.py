@@ -33,7 +33,8 @@ class ColumnEvaluator(Evaluator):
     def output(self, individual: Individual, every: list[Any] | None = None) -> Any:
         """Return the main tree's output, and put that of each of its nodes in `every`."""
         trees = [individual] if is_tree(individual) else trees_for_sets(individual, self._sets)
-        return release(self._output(trees, 0, every))
+        output = self._output(trees, 0, every)
+        return output if isinstance(output, Column) else release(output)
 
     def on(self, columns: list[Column], max_bytes: int) -> "ColumnEvaluator":
         """Return an evaluator of other rows, which need not try out the functions again."""

@@ -52,7 +52,7 @@ class Swarm:
         180
 
     Args:
-        population: Trees, or lists of trees. The list is kept holding the bests, the answer first.
+        population: Trees, or lists of trees. The swarm refills it with its bests, the answer first.
         toolbox: Gives `clone`, `mutate`, and a `mate` that takes `weight`.
         guidance: What chooses each particle's guides: "ranked", "cases", "pareto", a `Guidance`,
             or "auto".
@@ -68,10 +68,11 @@ class Swarm:
         batch_size: The number of trees in a move, and so in a call of `toolbox.map`. By default
             each particle has one child in a move. Raise it to keep many workers busy.
         min_height: The least height of a new tree. With "auto", a crossover makes no lone terminal.
-        max_height: The greatest height of a new tree, or None. "auto" is 17, but yields to a
-            better tree, up to what `gp.compile` can run.
-        max_size: The most nodes in a new tree, or None. "auto" is 95, but yields to a better
-            tree, and makes the smallest of equally good trees the answer.
+        max_height: The greatest height of a new tree, or None. "auto" is 17, but a tree that beats
+            all others may be higher, up to what `gp.compile` can run.
+        max_size: The most nodes in a new tree, or None. "auto" is 95, but a tree that beats all
+            others may be larger. With "auto" the swarm also prefers small trees: growth must bring
+            a gain, and a few evaluations of each move try smaller versions of the best tree.
         unique: Mutate a tree that was seen before again, up to ten times, until it is new.
             This mutates beyond `mutpb`.
         restart: When the particles stall, start the next members from their initial trees.

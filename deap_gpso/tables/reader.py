@@ -28,7 +28,7 @@ def read_table(
         decimal: "." or ",", for a file whose numbers all look like 1,234.
         encoding: That of a text file which is not UTF-8 and has no byte-order mark.
         sheet: The name of a workbook's sheet; by default the largest.
-        naming: A column that you expect. It tells the names from a title with as many parts.
+        naming: The name of a column that you expect. It helps to tell the header from a title.
 
     Returns:
         Columns of floats or of text, with NaN for an empty cell. The index is the line number.

@@ -54,7 +54,7 @@ def last_drift(drift: Any) -> Any:
     """The drift as an array. A rule that reads it would steer wrongly without it."""
     if drift is None:
         raise TypeError(
-            "This rule feels the field. Pass drift=x - previous_x - v, or zeros at the start; "
+            "This rule uses the drift. Pass drift=x - previous_x - v, or zeros at the start; "
             "a simulated flight has it in paths.drifts."
         )
     return np.asarray(drift, dtype=float)
@@ -64,7 +64,9 @@ def uniform_draws(draws: Any, shape: tuple[int, ...]) -> Iterator[Any]:
     """One array for each R: those given, or else new ones from a numpy Generator."""
     if isinstance(draws, Iterable):
         yield from draws
-        raise ValueError("draws ran out. Give one (particles, 2) array for each R in the rule.")
+        raise ValueError(
+            "draws has too few arrays. Give one (particles, 2) array for each R in the rule."
+        )
     generator = np.random.default_rng(draws)
     while True:
         yield generator.random(shape)

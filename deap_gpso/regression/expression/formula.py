@@ -60,7 +60,7 @@ class Formula:
     Attributes:
         size: The number of nodes.
         error: The root mean squared error on the fitted rows, in the target's units.
-        held_out_error: That on the held-out rows, before they too were fitted, or None.
+        held_out_error: The error on the held-out rows, before they too were fitted, or None.
         reduced_chi_square: χ² over its degrees of freedom, if the fit had `sigma`, or None.
         is_start: Whether it is the `start` of the fit, with its constants tuned.
     """
@@ -188,7 +188,7 @@ class Formula:
     def far_outside(self, inputs: Floats) -> dict[str, Any]:
         """Return for each numeric input of the formula which rows lie far outside its range.
 
-        Far is half the range beyond it, or a sign that the input never had.
+        A value is far outside if it is half the range beyond it, or has a sign new to that input.
         """
         found = {}
         for index, (name, _, level) in zip(self._used, self.inputs, strict=True):

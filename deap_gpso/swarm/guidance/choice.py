@@ -35,8 +35,8 @@ def choose_guidance(
     if key is not None:
         if guidance not in ("auto", "ranked"):
             raise ValueError(
-                "A key is one order of merit, which only the ranked guidance follows. Leave out "
-                "either key or guidance."
+                "key works only with the ranked guidance, since it puts all trees in one order. "
+                "Leave out either key or guidance."
             )
         return "ranked", Ranked(key)
     if isinstance(guidance, Guidance):

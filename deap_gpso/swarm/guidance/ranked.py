@@ -87,10 +87,11 @@ class Parsimonious(Ranked):
             return super().guides()
         self.scale = min(abs(top), gained)
         guides = list(zip(bests, bests, strict=True))
+        figures = list(zip(values, costs, ties, strict=True))
         for kind, price in enumerate(PRICES):
             price *= self.scale
-            net = [value - price * cost for value, cost in zip(values, costs, strict=True)]
-            merit, previous, leader = list(zip(net, ties, strict=True)).__getitem__, None, 0
+            merit = [(value - price * cost, tie) for value, cost, tie in figures].__getitem__
+            previous, leader = None, 0
             for particle in range(kind, len(bests), len(PRICES)):
                 if (near := self.neighbourhoods[particle]) is not previous:
                     previous, leader = near, max(near, key=merit)

@@ -49,10 +49,10 @@ class RuleProblem(Problem):
     A rule's fitness is the mean error with which its swarms end. All rules meet the same starts and
     random numbers, so the fitness is repeatable.
 
-    Where the field drifts and neither `optima` nor `runs` is given, or with `optima="picked"`, the
-    128 training flights (256 for fewer than 10 particles) are picked from 64 times as many, the
-    hard ones most often, and weighted so that the mean stays fair. Where the field drifts, a picked
-    flight that ends outside the `radius` also costs the error of one that is lost.
+    In a field with `push="drift"`, the training flights are *picked*, unless you give `optima` or
+    `runs`. That means that 128 flights (256 for fewer than 10 particles) are drawn from 64 times as
+    many. Hard ones are drawn more often, and weights correct the mean for that. In such a field, a
+    picked flight that ends outside the `radius` is also charged the error of a lost flight.
 
     Args:
         field: The field, whose bounds are the search space.
@@ -73,7 +73,7 @@ class RuleProblem(Problem):
         position_noise: The standard deviation of a position fix, along each axis.
         radius: A source counts as found within it; by default a hundredth of the mean side.
         seed: Fixes the optima, the starts and the random numbers.
-        warm_start: Make variants of PSO of the toolbox's new individuals, among random trees.
+        warm_start: Let some of the toolbox's new individuals be variants of PSO.
             Without it all are random trees, as in the paper.
         drift: Give rules the terminal `drift`. By default they have it unless the field has
             `push="cells"`, whose language is the paper's.
@@ -112,7 +112,7 @@ class RuleProblem(Problem):
         drifts = field.push == "drift"
         picked = isinstance(optima, str) and optima == "picked"
         if picked and runs is not None:
-            raise ValueError("Picked flights each have their own optimum, so leave out runs.")
+            raise ValueError('With optima="picked", each optimum has one flight. Leave out runs.')
         if launch is None:
             launch = "mixed" if drifts and np.ndim(particles) == 0 else "scattered"
         plan, count = Plan.checked(
@@ -262,7 +262,7 @@ class RuleProblem(Problem):
         return min(rules, key=merit)
 
     def unseen(self) -> "RuleProblem":
-        """Return the same task on new cases, drawn plainly.
+        """Return the same task on new cases, which are drawn uniformly and not picked.
 
         For 20 particles they are 8,000 flights, or with `push="cells"` 200 optima × 10 runs.
         Optima and starts that were given as points are part of the task, and stay.
