@@ -21,13 +21,14 @@ from deap_gpso.problems.individuals import (
     MinTree,
     TreeList,
     WeightedTree,
+    clone,
 )
 from deap_gpso.randomness import random_state_kept
 from deap_gpso.swarm.guidance import Guidance
 from deap_gpso.trees.geometry import Individual
 
 # Populations that 0.1.0 pickled look for their classes here.
-__all__ = ["MaxFitness", "MaxTree", "MinFitness", "MinTree", "PaperProblem", "Problem"]
+__all__ = ["MaxFitness", "MaxTree", "MinFitness", "MinTree", "PaperProblem", "Problem", "clone"]
 
 Direction: TypeAlias = Literal["min", "max"]
 

@@ -1,6 +1,7 @@
 """The problems' individuals. A library must not put classes into `deap.creator`."""
 
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from typing import Any, ClassVar
 
 from deap import base, gp
@@ -67,3 +68,6 @@ class TreeList(list[gp.PrimitiveTree]):
     def __init__(self, trees: Iterable[Any] = (), weights: Sequence[float] = ()) -> None:
         super().__init__(map(gp.PrimitiveTree, trees))
         self.fitness = WeightedFitness(weights)
+
+
+clone = deepcopy  # the name in toolboxes that earlier releases pickled

@@ -133,7 +133,7 @@ def test_validation_guides_no_move_and_its_few_calls_are_reported(make, sd):
 def test_patience_ends_a_run_whose_validated_score_has_stopped_improving():
     _, log = fly(script_toolbox(), None, validate=lambda tree: (1,), patience=3)
     assert len(log) == 4
-    with pytest.raises(ValueError, match="Pass validate"):
+    with pytest.raises(ValueError, match="needs validate"):
         fly(script_toolbox(), patience=3)
 
 
