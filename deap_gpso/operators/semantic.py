@@ -13,7 +13,6 @@ from deap import gp
 
 from deap_gpso.deap_internals import is_tree
 from deap_gpso.trees.geometry import Node, replace_nodes, subtree_end
-from deap_gpso.trees.outputs import harmless
 from deap_gpso.trees.references import Reference, expanded_size, refer_to, references_in, uncover
 
 Tree = TypeVar("Tree", bound=gp.PrimitiveTree)
@@ -25,11 +24,10 @@ COPY_UP_TO = 5000  # nodes; room for the 200 mutations that gp.compile can run
 _ADD, _MUL = "gs_add", "gs_mul"
 
 
-@harmless(1)
 def logistic(value: Any) -> Any:
     """The logistic function of a number, or of each element of an array, without overflow."""
+    most = 88.0 if getattr(value, "dtype", None) == np.float32 else 700.0
     # Below -40 the sum is 1 in any case, and numpy's exp is slow where it underflows.
-    most = 88.0 if getattr(value, "itemsize", 8) == 4 else 700.0
     result = 1.0 / (1.0 + np.exp(np.maximum(np.minimum(-value, most), -40.0)))
     # A numpy scalar would slip past the `except ZeroDivisionError` of a protected division.
     return result if getattr(result, "ndim", 1) else float(result)

@@ -52,10 +52,12 @@ class Layout:
 
     def below(self, index: int) -> str:
         """Return the levels of a node's descendants."""
-        levels = self.levels
-        stop = levels.find(level := levels[index], index + 1)
+        levels, level, start = self.levels, self.levels[index], index + 1
+        if levels[start : start + 1] <= level:  # a leaf, as most are
+            return ""
+        stop = levels.find(level, start)
         # Between a subtree and the next node of its level there are only shallower nodes.
-        return levels[index + 1 : stop if stop > 0 else None].rstrip(_shallower(level))
+        return levels[start : stop if stop > 0 else None].rstrip(_shallower(level))
 
     def end(self, index: int) -> int:
         """Return the index just past the subtree at `index`."""
@@ -79,8 +81,7 @@ class Layout:
         if not (own or other):
             return donor
         levels, height, stop, end = self.levels, self.height, own + 1, other + 1
-        old = self.below(own) if levels[stop : stop + 1] > levels[own] else ""
-        new = donor.below(other) if donor.levels[end : end + 1] > donor.levels[other] else ""
+        old, new = self.below(own), donor.below(other)
         if old or new:  # a leaf for a leaf, as is most common, leaves the shape
             if shift := ord(levels[own]) - ord(donor.levels[other]):
                 new = new.translate(_shifted(shift, donor.height))
@@ -157,7 +158,7 @@ def fingerprint(genome: Genome) -> bytes:
     return digest.digest()
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def _shallower(level: str) -> str:
     return "".join(map(chr, range(ord(level))))
 

@@ -14,13 +14,11 @@ from enum import Enum
 from functools import lru_cache, partial
 from numbers import Number
 from threading import Lock
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from deap_gpso.randomness import get_random_state
-
-_Callable = TypeVar("_Callable", bound=Callable[..., Any])
 
 _IMMUTABLE = (Number, str, bytes, np.bool_, np.datetime64, type(None), range, Enum, type, np.ufunc)
 _CONTAINERS = (list, tuple, set, frozenset, dict)
@@ -38,16 +36,6 @@ _HARMLESS = {
     ]
     for name in names.split()
 } | {id(abs): 1, id(np.where): 3}
-
-
-def harmless(arity: int) -> Callable[[_Callable], _Callable]:
-    """Mark one of our own primitives as being like a ufunc."""
-
-    def mark(function: _Callable) -> _Callable:
-        _HARMLESS[id(function)] = arity
-        return function
-
-    return mark
 
 
 class Frozen:
