@@ -55,6 +55,12 @@ def ours(train, test, seed, generations, start, tournament, cxpb=0.0, deflate=0.
         pset.addTerminal(constant)
     ops = deap_gpso.semantic_primitives(pset, copy_up_to=0)
     expr = partial(gp.genGrow, min_=1, max_=HEIGHT)
+    if cxpb:  # in slim_gsgp every random tree may reach the full height, which genGrow would draw
+
+        def is_leaf(height, depth):
+            return depth == height or (depth > 0 and random.random() < pset.terminalRatio)
+
+        expr = partial(gp.generate, min_=HEIGHT, max_=HEIGHT, condition=is_leaf)
 
     def rmse(run, targets, tree):
         misses = run(tree) - targets

@@ -22,7 +22,7 @@ import deap_gpso
 
 POPULATION, GENERATIONS, CXPB, MUTPB = 300, 40, 0.5, 0.1  # those of DEAP's regression example
 TEST = VALIDATION = 0.25  # shares of the table, and of what is left
-SEEDS = range(120, 140)
+SEEDS = 120, 140
 
 creator.create("Error", base.Fitness, weights=(-1.0,))
 creator.create("Formula", gp.PrimitiveTree, fitness=creator.Error)
@@ -133,12 +133,13 @@ def main():
     parser.add_argument("out", type=Path)
     parser.add_argument("tables", type=Path, nargs="*")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--seeds", nargs=2, type=int, default=SEEDS, metavar=("FIRST", "STOP"))
     args = parser.parse_args()
     with args.out.open("a+") as file:
         file.seek(0)
         done = {(row["table"], row["method"], row["seed"]) for row in map(json.loads, file)}
         for method in args.methods:
-            for path, seed in ((path, seed) for path in args.tables for seed in SEEDS):
+            for path, seed in ((path, seed) for path in args.tables for seed in range(*args.seeds)):
                 if (path.stem, method, seed) not in done:
                     labels = {"table": path.stem, "method": method, "seed": seed}
                     print(json.dumps(labels | run(path, method, seed)), file=file, flush=True)
