@@ -185,10 +185,10 @@ def as_column(output: Any, rows: int) -> Column:
 
 def as_floats(output: Any, rows: int) -> Floats:
     """Return an output as floats, with NaN where it failed or is no real number."""
-    if type(output) is Column and output.form == (float, True):
+    if type(output) is Column and output.kind is float and output.failed is None:
         return output.values
-    if type(output) is float:
-        return np.array([output]).repeat(rows)  # twice as quick as np.full
+    if type(output) is float or (type(output) is int and abs(output) < EXACT):
+        return np.array([output], float).repeat(rows)  # twice as quick as np.full
     column = as_column(output, rows)
     if column.kind is object:
         values = np.fromiter(map(_as_float, column.values), float, rows)

@@ -350,7 +350,7 @@ def _as_whole(function: Callable[..., Any], kinds: tuple[type, ...]) -> Way | No
 
     def run(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
         rows = next(len(it) for it in arguments if isinstance(it, Column))
-        if (rows <= _CHECKED_ROWS and not is_for_arrays) or _has_large_int(arguments):
+        if (rows < _FEW_ROWS // 2 and not is_for_arrays) or _has_large_int(arguments):
             return None  # so few rows are quicker one by one
         arrays = [
             it.values.astype(dtype, copy=False)

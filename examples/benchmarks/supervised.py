@@ -282,7 +282,7 @@ def main():
     scripts = {name: known[name]() for name in options.problems}
     scripts |= {path.stem: problems.table(path) for path in options.tables}
     done = {(run["problem"], run["method"], run["seed"]) for run in results}
-    for seed in SEEDS[: options.seeds]:
+    for seed in range(SEEDS.start, SEEDS.start + options.seeds):
         for problem, script in scripts.items():
             goal = goal_of(results, problem) if options.until_goal else EXACT
             for method in options.methods:
