@@ -17,6 +17,7 @@ from deap_gpso.trees.geometry import Individual, Node, replace_nodes, trees_for_
 RANDOM_SHARE = 0.2  # of the calls, which go straight to mutBlend
 PLACES = 5  # nodes that one call looks at
 ROOT_SHARE = 0.15  # of those, which are the root whatever the tree's size
+ROOT_TRIES = 4  # more looks at the root if no constant can be fitted, since then few edits match
 SLACK = 0.002  # the share by which the loss may rise for each node that goes
 
 
@@ -69,6 +70,7 @@ def _improved(trace: Trace) -> list[Node] | None:
     if not error < math.inf or trace.has_pole(trace.nodes):
         return None
     places = [_choose_node(trace) for _ in range(PLACES)]
+    places += [0] * ROOT_TRIES * sample.library.is_exact
     truths = list(filter(trace.is_truth, dict.fromkeys(places)))
     if places[0] in truths:
         return next(filter(None, (truth_edit(trace, place) for place in truths)), None)

@@ -21,7 +21,7 @@ from deap_gpso.trees.outputs import Opaque
 Singles: TypeAlias = NDArray[np.float32]
 
 TRIES = 640  # small trees, beside the leaves, the gates and the thresholds; about half are new
-MOST_FUNCTIONS = 5  # in a donor
+MOST_FUNCTIONS, EXACT_FUNCTIONS = 5, 2  # in a donor
 MOST_PAIRS = 100  # of terminals, for which all gates are donors
 THRESHOLDS, ALL_THRESHOLDS = 24, 125  # for each terminal, and for many together
 TAIL = 8.0  # a donor is taken to have a pole if it strays so many mean deviations from its mean
@@ -93,6 +93,9 @@ class DonorLibrary:
         leaves: The output of each of its leaves.
         guards: How many of the rows come first only to show poles.
         minds_poles: Whether to leave out quotients whose divisor passes through 0.
+
+    Attributes:
+        is_exact: Whether inputs are numbers but no constant can be fitted to them.
     """
 
     def __init__(
@@ -114,8 +117,10 @@ class DonorLibrary:
         truths = [place for place in varying if self._values[place].dtype == bool]
         self._add_gates(truths)
         self._add_thresholds([place for place in varying if place not in truths])
+        # Without constants to fit, large numeric donors give near misses that hide the exact law.
+        self.is_exact = not grammar.free and len(truths) < len(varying)
         left = TRIES
-        for functions in range(1, MOST_FUNCTIONS + 1):
+        for functions in range(1, (EXACT_FUNCTIONS if self.is_exact else MOST_FUNCTIONS) + 1):
             left -= self._add_level(functions, left) if left > 0 else 0
         self.is_logic = all(values.dtype == bool for values in self._values)
         self.shelf = cache(self._shelf)
