@@ -25,6 +25,7 @@ from deap_gpso.trees.layout import fingerprint
 
 ENOUGH_SCORES = 16  # of a noisy `validate`, for the best tree and for the answer
 TOLERANCE = 0.01  # where one exact number tells nothing of its error: a share of the best score
+NODE_GAIN = 0.05  # the share of the training loss for which one more node is clearly worth having
 STRAYING = 2.0  # a factor on the loss of a tree that gives wild outputs near the known rows
 
 
@@ -142,6 +143,10 @@ class Validation(Stateful):
             for key in keys
         ]
         sizes = [self.points[key].size for key in keys]
+        if self._task:
+            trees = [self.points[key].individual for key in keys]
+            trained = [-self._guidance.deciding_values(tree)[0] for tree in trees]
+            scores = _without_underfits(sizes, scores, trained)
         answer = answer_among(sizes, scores, noisy=self.agreed < 0)
         return None if answer is None else keys[answer]
 
@@ -215,6 +220,23 @@ def answer_among(sizes: list[int], scores: list[list[Any]], *, noisy: bool = Fal
         for i in by_size
         if i == best or totals[best] - totals[i] <= _margin(scores[best], scores[i], scale, noisy)
     )
+
+
+def _without_underfits(sizes: list[int], scores: list[Any], trained: list[float]) -> list[Any]:
+    """Rule out each tree that another beats in validation, and by far in its training loss.
+
+    A few validation rows often cannot show that it is worse, where the training rows can.
+    """
+    trees = list(zip(sizes, map(_mean_total, scores), trained, strict=True))
+    return [
+        [np.array([-math.inf])]
+        if any(
+            other > total and 0 <= less < loss * (1 - NODE_GAIN) ** max(1, more - size)
+            for more, other, less in trees
+        )
+        else own
+        for own, (size, total, loss) in zip(scores, trees, strict=True)
+    ]
 
 
 def _margin(best: list[Any], other: list[Any], scale: float, noisy: bool) -> float:

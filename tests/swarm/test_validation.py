@@ -78,6 +78,24 @@ def test_a_tree_with_a_pole_just_beyond_the_rows_must_be_far_better(noise, size)
     assert len(trees[0]) == size
 
 
+@pytest.mark.parametrize(
+    ("noise", "effect", "answer"), [(1, 1, "add(ARG0, ARG1)"), (3, 1, "ARG0"), (1, 0, "ARG0")]
+)
+def test_a_narrow_lead_in_validation_counts_if_training_bears_it_out(noise, effect, answer):
+    signs, errors = np.resize([1.0, -1.0], 40), np.resize([1, 1, -1, -1, 2, 2, -2, -2], 40)
+
+    def rows(b, targets):
+        return Supervised(PSET, np.column_stack([np.zeros(40), b]), targets)
+
+    # The second term lowers the training loss by 29% or 4%, and moves the other loss by 0.4%.
+    training = rows(signs, signs + noise * errors)
+    others = rows(0.1 * signs, 0.1 * effect * signs + errors)
+    texts = "ARG0", "add(ARG0, ARG1)"
+    trees = [WeightedTree(deap_gpso.parse_tree(text, PSET), (-1.0,)) for text in texts]
+    eaGPSO(trees, script_toolbox(training, PSET), 0, validate=others, verbose=False)
+    assert str(trees[0]) == answer
+
+
 @pytest.mark.parametrize("sign", [1.0, -1.0])
 @pytest.mark.parametrize(
     ("errors", "height"),
