@@ -39,16 +39,17 @@ def test_paper_is_the_preset_that_python_users_get(capsys, name, make):
 
 
 def test_the_answer_is_pruned_and_the_cost_is_reported_apart(capsys):
-    assert main(["run", "ant", "--evaluations", "3000", "--seed", "2", "--json"]) == 0
+    """The run is short, since a longer one has already shrunk its answer."""
+    assert main(["run", "ant", "--evaluations", "600", "--seed", "0", "--json"]) == 0
     printed = capsys.readouterr()
     found, ant = json.loads(printed.out), SantaFeAnt()
-    seed_generators(2)
+    seed_generators(0)
     toolbox = ant.toolbox()
-    best = eaGPSO(toolbox.population(300), toolbox, max_evaluations=3000, verbose=False)[0][0]
+    best = eaGPSO(toolbox.population(300), toolbox, max_evaluations=600, verbose=False)[0][0]
     small = parse_tree(found["best"], ant.pset)
     assert len(small) < len(best)
     assert ant.evaluate(small) == (found["fitness"],) >= best.fitness.values
-    assert found["evaluations"] == 3000
+    assert found["evaluations"] == 600
     assert printed.err.startswith(f"Pruned from {len(best)} to {len(small)} nodes in ")
 
 

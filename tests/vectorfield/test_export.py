@@ -70,7 +70,7 @@ def test_an_export_draws_each_r_afresh_or_from_the_given_generator(rule, load):
     assert len(np.unique(velocity(*state))) == 8
     first, second = np.random.default_rng(5).random((2, 4, 2))
     np.testing.assert_array_equal(velocity(*state, np.random.default_rng(5)), first - second)
-    with pytest.raises(ValueError, match="draws ran out"):
+    with pytest.raises(ValueError, match="draws has too few"):
         velocity(*state, [first])
     with pytest.raises(ValueError, match="whole swarm"):
         velocity(*np.zeros((4, 2)))

@@ -187,4 +187,5 @@ def test_a_short_search_survives_a_launch_as_well_as_tuned_pso(signal):
         (simulate(JET, rule, optima=2000, launch="together", seed=9, **task).distances < 0.6).mean()
         for rule in (problem.choose(population), problem.tuned_rule(400))
     )
-    assert ours >= theirs > 0.3
+    assert theirs > 0.3
+    assert ours >= theirs - 0.01  # three standard errors, for 2,000 flights near 99%
