@@ -5,7 +5,8 @@ import operator
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property, partial
+from itertools import chain, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +14,16 @@ from deap import gp
 
 from deap_gpso.deap_internals import is_tree
 from deap_gpso.trees.geometry import Node, replace_nodes, subtree_end
-from deap_gpso.trees.references import Reference, expanded_size, refer_to, references_in, uncover
+from deap_gpso.trees.outputs import HARMLESS
+from deap_gpso.trees.references import (
+    Macro,
+    Reference,
+    expanded_size,
+    refer_to,
+    references_in,
+    shared,
+    uncover,
+)
 
 Tree = TypeVar("Tree", bound=gp.PrimitiveTree)
 Expr = Callable[..., list[Any]]
@@ -21,7 +31,7 @@ Expr = Callable[..., list[Any]]
 DEFAULT_STEP = (0.0, 1.0)
 COPY_UP_TO = 5000  # nodes; room for the 200 mutations that gp.compile can run
 
-_ADD, _MUL = "gs_add", "gs_mul"
+_ADD, _MUL, _BLEND, _SHIFT = "gs_add", "gs_mul", "gs_blend", "gs_shift"
 
 
 def logistic(value: Any) -> Any:
@@ -31,6 +41,17 @@ def logistic(value: Any) -> Any:
     result = 1.0 / (1.0 + np.exp(np.maximum(np.minimum(-value, most), -40.0)))
     # A numpy scalar would slip past the `except ZeroDivisionError` of a protected division.
     return result if getattr(result, "ndim", 1) else float(result)
+
+
+def _blend(mask: Any, own: Any, other: Any) -> Any:
+    return mask * own + (1.0 - mask) * other
+
+
+def _shift(parent: Any, step: float, raised: Any, lowered: Any) -> Any:
+    return parent + step * (raised - lowered)
+
+
+HARMLESS.update({id(logistic): 1, id(_blend): 3, id(_shift): 4})
 
 
 @dataclass(frozen=True)
@@ -48,9 +69,25 @@ class SemanticPrimitives:
         """A leaf that holds `value`."""
         return gp.Terminal(float(value), False, self.pset.ret)
 
+    @cached_property
+    def blend(self) -> Macro:
+        """The crossover's formula, of a mask and two parents."""
+        return Macro(_BLEND, 3, self.pset.ret, partial(self._blended, self.constant(1)))
+
+    @cached_property
+    def shift(self) -> Macro:
+        """The mutation's formula, of a parent, a step and two random trees."""
+        return Macro(_SHIFT, 4, self.pset.ret, self._shifted)
+
     def copies(self, tree: Sequence[Node]) -> bool:
         """Tell whether a child copies this parent, or else refers to it."""
         return len(tree) <= self.copy_up_to and not references_in(tree)
+
+    def _blended(self, one: Node, mask: Any, own: Any, other: Any) -> tuple[Any, ...]:
+        return self.add, self.mul, mask, own, self.mul, self.sub, one, mask, other
+
+    def _shifted(self, parent: Any, step: Node, *random_trees: Any) -> tuple[Any, ...]:
+        return self.add, parent, self.mul, step, self.sub, *random_trees
 
 
 def semantic_primitives(
@@ -85,6 +122,7 @@ def semantic_primitives(
         )
     if not copy_up_to >= 0:
         raise ValueError(f"copy_up_to must be a number of nodes, 0 or more, got {copy_up_to!r}.")
+    pset.context.update({_BLEND: _blend, _SHIFT: _shift})
     return SemanticPrimitives(
         pset,
         add=_make_known(pset, _ADD, operator.add, 2),
@@ -127,18 +165,19 @@ def mutGeometricSemantic(
         gs_add(ARG0, gs_mul(0.1, gs_sub(gs_logistic(ARG0), gs_logistic(ARG0))))
     """
     _check_arguments(ops, individual)
-    low, high = step if isinstance(step, Sequence) else (step, step)
+    low, high = step if isinstance(step, (tuple, Sequence)) else (step, step)
     if not (0 <= low <= high < math.inf and high > 0):
         raise ValueError(
             f"step must be a positive number or a range (low, high), got {step!r}. Try step=0.1."
         )
     size = ops.constant(random.uniform(low, high))
-    raised, lowered = (_squashed_tree(expr, pset, ops) for _ in range(2))
-    term = [ops.mul, size, ops.sub, *raised, *lowered]
+    raised, lowered = _squashed_tree(expr, pset, ops), _squashed_tree(expr, pset, ops)
     if ops.copies(individual):
-        replace_nodes(individual, [ops.add, *individual, *term])
+        nodes = _joined(ops.shift.write(individual, size, raised, lowered))
     else:
-        replace_nodes(individual, [Reference([ops.add, refer_to(individual), Reference(term)])])
+        steps = ops.shift, refer_to(individual), size, *shared(raised), *shared(lowered)
+        nodes = [Reference(steps)]
+    replace_nodes(individual, nodes)
     return (individual,)
 
 
@@ -177,15 +216,18 @@ def cxGeometricSemantic(
         [1.0, 3.0]
     """
     _check_arguments(ops, ind1, ind2)
-    mask = [_without_noise(node, pset or ops.pset) for node in _squashed_tree(expr, pset, ops)]
-    first, second = list(ind1), list(ind2)
-    copies = ops.copies(first) and ops.copies(second)
-    if not copies:
-        mask, first, second = [Reference(mask)], [refer_to(first)], [refer_to(second)]
-    complement = [ops.sub, ops.constant(1), *mask]
-    for child, own, other in ((ind1, first, second), (ind2, second, first)):
-        nodes = [ops.add, ops.mul, *mask, *own, ops.mul, *complement, *other]
-        replace_nodes(child, nodes if copies else [Reference(nodes)])
+    mask = _squashed_tree(expr, pset, ops)
+    if hasattr(pset or ops.pset, "noisy_terminals"):
+        mask = [_without_noise(node, pset or ops.pset) for node in mask]
+    if ops.copies(ind1) and ops.copies(ind2):
+        first = _joined(ops.blend.write(mask, ind1, ind2))
+        second = _joined(ops.blend.write(mask, ind2, ind1))
+    else:
+        leaf, one, other = refer_to(shared(mask)), refer_to(ind1), refer_to(ind2)
+        first = [Reference((ops.blend, leaf, one, other))]
+        second = [Reference((ops.blend, leaf, other, one))]
+    replace_nodes(ind1, first)
+    replace_nodes(ind2, second)
     return ind1, ind2
 
 
@@ -276,8 +318,11 @@ def _remove_term(tree: Tree) -> bool:
     if not terms:
         return False
     del terms[random.randrange(len(terms))]
-    nodes = [*[add] * len(terms), *start, *[node for term in reversed(terms) for node in term]]
-    replace_nodes(tree, [refer_to(nodes)] if references_in(nodes) else nodes)
+    parts = [start, *reversed(terms)]
+    if references_in(tree):  # then the outputs of the parts are kept, and need only be added up
+        replace_nodes(tree, [refer_to([*[add] * len(terms), *map(refer_to, parts)])])
+    else:
+        replace_nodes(tree, [*[add] * len(terms), *chain(*parts)])
     return True
 
 
@@ -335,6 +380,14 @@ def _squashed_tree(
     expr: Expr, pset: gp.PrimitiveSetTyped | None, ops: SemanticPrimitives
 ) -> list[Any]:
     return [ops.logistic, *expr(pset=pset or ops.pset, type_=ops.pset.ret)]
+
+
+def _joined(parts: Sequence[Any]) -> list[Node]:
+    """Return the nodes of a formula whose parts are single nodes and whole trees."""
+    nodes = []
+    for part in parts:
+        nodes += part if isinstance(part, list) else [part]
+    return nodes
 
 
 def _without_noise(node: Any, pset: gp.PrimitiveSetTyped) -> Any:

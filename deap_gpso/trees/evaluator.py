@@ -3,14 +3,13 @@
 import mmap
 import operator
 import os
-import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple, NoReturn
 
 from deap import gp
 
-from deap_gpso.deap_internals import is_primitive, is_pset, is_symbolic, is_tree
+from deap_gpso.deap_internals import is_pset, is_symbolic, is_tree
 from deap_gpso.trees.geometry import (
     NOT_WHOLE,
     Individual,
@@ -35,7 +34,7 @@ from deap_gpso.trees.references import Reference, ancestry, expanded, references
 from deap_gpso.trees.vocabulary import main_sets
 
 _LONG = 200  # nodes
-_OVERFLOWS = 20  # before a warning; a few are the predictions of a finished run
+_NEAR = 3  # generations of references that a new child may bring: a mutant, its parent, a mask
 
 
 class _Set(NamedTuple):
@@ -148,15 +147,20 @@ class Evaluator:
                 trees = list(map(expanded, trees))  # a reference's output would vary with the ADFs
                 tree = trees[main]
                 own, aliases = self._with_adfs(trees, main, names, memory)
-            subtrees = _look_up(tree, place, memory, aliases, used)
-            references = () if own.values.keys() >= used else references_in(tree)
+            is_child = every is None and len(tree) == 1 and type(tree[0]) is Reference
+            subtrees = [] if is_child else _look_up(tree, place, memory, aliases, used)
+            references = (
+                tree if is_child else () if own.values.keys() >= used else references_in(tree)
+            )
             for _, _, watched in names:
                 if watched and _was_edited(watched, watched if aliases or references else used):
                     self._bind(inputs, memory.successor())
                     return self._output(trees, main, every)
             if references:
-                values = own.values | _run_ancestry(references, place, own, memory)
-                own = _Names(values, own.functions, own.watched)
+                outputs = _Ancestry(place, own, memory).run(references)
+                if is_child:
+                    return outputs[tree[0].name]
+                own = own._replace(values=own.values | outputs)
             if every is None:
                 return _run(subtrees[-1], own, memory)
             for subtree in subtrees:
@@ -258,7 +262,8 @@ class _Version:
 
 
 def _was_edited(watched: dict[str, Callable[[], bool]], names: Iterable[str]) -> bool:
-    return not all(map(operator.call, filter(None, set(map(watched.get, names)))))
+    checks = watched.values() if names is watched else filter(None, map(watched.get, names))
+    return not all(map(operator.call, set(checks)))
 
 
 def _look_up(
@@ -332,64 +337,79 @@ def _run(root: Subtree, names: _Names, memory: Memory) -> Any:
     return values[0]
 
 
-def _run_ancestry(
-    references: Sequence[Reference], place: int, names: _Names, memory: Memory
-) -> dict[str, Any]:
-    """Return the outputs of references by name. Each ancestor that is not kept runs once."""
-    outputs: dict[str, Any] = {}
+class _Distant(Exception):
+    """More generations lie between a reference and the known outputs than recursion should run."""
 
-    def recall(name: str) -> bool:
-        if (kept := memory.references.get(name)) and (output := kept.output) is not None:
+
+class _Ancestry:
+    """The running of references in one call. Each ancestor that is not kept runs once."""
+
+    __slots__ = ("_memory", "_names", "_outputs", "_place")
+
+    def __init__(self, place: int, names: _Names, memory: Memory) -> None:
+        self._place, self._names, self._memory = place, names, memory
+        self._outputs: dict[str, Any] = {}
+
+    def run(self, references: Sequence[Reference]) -> dict[str, Any]:
+        """Return outputs by name, among them those of `references`."""
+        try:
+            for reference in references:
+                self._output(reference, _NEAR)
+        except _Distant:
+            self._run_oldest_first(references)
+        return self._outputs
+
+    def _output(self, reference: Reference, generations: int) -> Any:
+        name, outputs = reference.name, self._outputs
+        if (kept := self._memory.references.get(name)) and (output := kept.output) is not None:
             outputs[name], kept.used = output, True
-        return name in outputs
+        elif name not in outputs:
+            if not generations:
+                raise _Distant
+            outputs[name] = output = self._run_steps(reference, generations - 1)
+            self._memory.keep_reference(name, output)
+        return outputs[name]
 
-    ancestors = ancestry(references, recall)
-    last_child = {parent.name: each for each in ancestors for parent in each.parents}
-    for reference in references:
-        last_child.pop(reference.name, None)
-    written = 0
-    for each in ancestors:
-        if each.parents or len(each.nodes) < _LONG:
-            output = _run_once(each.nodes, names, outputs)
-        else:  # a parent that was built by copying, and so repeats itself and its relatives
-            output = _run(_look_up(each.nodes, place, memory, None, set())[-1], names, memory)
-        outputs[each.name] = output
-        if size := size_of(output):
-            memory.keep_reference(each.name, output, size)
-            written += size
-        for parent in each.parents:  # so that a long ancestry needs room for one generation only
-            if last_child.get(parent.name) is each:
-                outputs.pop(parent.name, None)
-    if written > memory.max_bytes:
-        memory.overflows += 1
-        if memory.overflows == _OVERFLOWS:
-            warnings.warn(
-                f"max_bytes={memory.max_bytes:,} does not hold the outputs of the trees' parents, "
-                "so all their ancestors run again and again. Allow ten outputs for each tree of "
-                "the population.",
-                stacklevel=2,
-            )
-    return outputs
+    def _run_steps(self, reference: Reference, generations: int) -> Any:
+        if len(steps := reference.steps) >= _LONG and not reference.parents:
+            # It was built by copying, and so repeats itself and its relatives. Others seldom do.
+            root = _look_up(steps, self._place, self._memory, None, set())[-1]
+            return _run(root, self._names, self._memory)
+        named, functions, _ = self._names
+        stack: list[Any] = []
+        for node in reversed(steps):
+            if type(node) is Reference:
+                output = self._output(node, generations)
+            elif (value := getattr(node, "value", node)) is node:
+                arguments = stack[: -node.arity - 1 : -1]
+                del stack[len(stack) - node.arity :]
+                output = (functions.get(node.name) or _missing(node.name)).apply(arguments)
+            elif type(value) is str and is_symbolic(node):
+                output = named[value] if value in named else _missing(value)
+            else:
+                output = hold(value)
+            stack.append(output)
+        return stack[0]
 
+    def _run_oldest_first(self, references: Sequence[Reference]) -> None:
+        memory, outputs = self._memory, self._outputs
+        memory.most_references = min(2 * memory.most_references, memory.max_bytes)
+        ancestors = ancestry(references, self._is_known)
+        last_child = {parent.name: each for each in ancestors for parent in each.parents}
+        for reference in references:
+            last_child.pop(reference.name, None)
+        for each in ancestors:
+            self._output(each, 1)
+            for parent in each.parents:  # so that it needs room for one generation only
+                if last_child.get(parent.name) is each:
+                    outputs.pop(parent.name, None)
+        if len(ancestors) * size_of(outputs[references[0].name]) > memory.max_bytes:
+            memory.note_overflow()
 
-def _run_once(nodes: Sequence[Node], names: _Names, outputs: dict[str, Any]) -> Any:
-    """Run a reference's nodes. Their subtrees seldom come again, so they are not looked up."""
-    named, functions, _ = names
-    stack: list[Any] = []
-    for node in reversed(nodes):
-        if type(node) is Reference:
-            output = outputs[node.name]
-        elif node.arity or is_primitive(node):
-            arguments = (
-                [stack.pop(), stack.pop()] if node.arity == 2 else [stack.pop() for _ in node.args]
-            )
-            output = (functions.get(node.name) or _missing(node.name)).apply(arguments)
-        elif is_symbolic(node):
-            output = named[node.value] if node.value in named else _missing(node.value)
-        else:
-            output = hold(node.value)
-        stack.append(output)
-    return stack[0]
+    def _is_known(self, name: str) -> bool:
+        if (kept := self._memory.references.get(name)) and (output := kept.output) is not None:
+            self._outputs[name], kept.used = output, True
+        return name in self._outputs
 
 
 def _missing(name: str) -> NoReturn:

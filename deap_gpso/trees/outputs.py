@@ -4,6 +4,7 @@ import operator
 import pickle
 import sys
 import uuid
+import warnings
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
@@ -26,9 +27,11 @@ _MAX_NESTING = 8
 _WIDEST = 8  # columns of a table that is compared whole to see an edit of one of them
 _SUBTREE_BYTES = 400  # a Subtree, its key and its share of a growing dict, at most
 _ARRAY_BYTES = 192  # an array without its numbers
+_FIRST_REFERENCES = 4096
+_OVERFLOWS = 20  # before a warning; a few are the predictions of a finished run
 _RECEIVED = 8  # evaluators whose memory a worker keeps between batches
 # Like ufuncs, these neither edit nor keep arguments and results, which therefore need no copies.
-_HARMLESS = {
+HARMLESS = {
     id(getattr(operator, name)): arity
     for arity, names in [
         (1, "neg abs invert"),
@@ -183,7 +186,7 @@ class Function:
         self.serve(memory)
         self.calls, self._next_check, self.varies = 0, 1, False
         is_ufunc = isinstance(function, np.ufunc)
-        self.harmless_arity = getattr(function, "nin") if is_ufunc else _HARMLESS.get(id(function))  # noqa: B009
+        self.harmless_arity = getattr(function, "nin") if is_ufunc else HARMLESS.get(id(function))  # noqa: B009
 
     def serve(self, memory: "Memory") -> None:
         """Refer to the memory that keeps its outputs: weakly, as a cycle would keep that alive."""
@@ -261,7 +264,9 @@ class Memory:
         self.functions: dict[tuple[int, str], Function] = {}  # by the place of its set, and name
         self.rows = 0  # of a table, for primitives that run row by row
         self.references: dict[str, Subtree] = {}  # those whose outputs are kept, by name
-        self.overflows = 0  # calls that ran more ancestors than can be kept
+        # Most references are soon dead, and memory that is used again is quicker than fresh.
+        self.most_references = _FIRST_REFERENCES  # doubles whenever an ancestor was missed
+        self._overflows = 0
         self.clear()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -296,11 +301,26 @@ class Memory:
         held = Opaque(None) if value is None else hold(value)
         return self.add(table, key, size_of(value) + (len(key) if type(key) is bytes else 0), held)
 
-    def keep_reference(self, name: str, output: Any, size: int) -> None:
+    def keep_reference(self, name: str, output: Any) -> None:
         """Keep the output of a `Reference`. It is in no table, so it outlasts `clear`."""
+        if not (size := size_of(output)):
+            return
+        if len(self.references) > self.most_references:
+            self._make_room(self._output_room + 64 * size)
         self.keep(subtree := Subtree(name, None), output, size + _SUBTREE_BYTES)
         if subtree.output is not None:
             self.references[name] = subtree
+
+    def note_overflow(self) -> None:
+        """Count a call that ran more ancestors than can be kept, and warn if that goes on."""
+        self._overflows += 1
+        if self._overflows == _OVERFLOWS:
+            warnings.warn(
+                f"max_bytes={self.max_bytes:,} does not hold the outputs of the trees' parents, "
+                "so all their ancestors run again and again. Allow ten outputs for each tree of "
+                "the population.",
+                stacklevel=2,
+            )
 
     def keep(self, subtree: Subtree, output: Any, size: int) -> None:
         """Keep an output, unless it would crowd out all others."""

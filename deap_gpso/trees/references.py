@@ -14,10 +14,28 @@ from deap import gp
 from deap_gpso.trees.geometry import Individual, Node, Tree, replace_nodes, trees_of
 
 MAX_EXPANDED = 200_000  # nodes
+_SMALL = 4  # nodes; a random tree of this size soon comes again
+_MOST_SHARED = 4096
+_LASTING = {gp.Primitive, gp.Terminal}  # an ephemeral constant never comes again
 
 _serials = itertools.count()
+_shared: dict[tuple[int, ...], "Reference"] = {}
 # The references that were pickled or unpickled here.
 _by_name: "WeakValueDictionary[str, Reference]" = WeakValueDictionary()
+
+
+class Macro(gp.Primitive):
+    """One function that does the work of several nodes. Only a reference's `steps` begin with one.
+
+    Attributes:
+        write: Takes the nodes that follow it, and returns the tree that they stand for together.
+    """
+
+    __slots__ = ("write",)
+
+    def __init__(self, name: str, arity: int, ret: type, write: Callable[..., Any]) -> None:
+        super().__init__(name, [ret] * arity, ret)
+        self.write = write
 
 
 class Reference(gp.Terminal):
@@ -26,22 +44,34 @@ class Reference(gp.Terminal):
     To DEAP it is a terminal whose value is a name. It is never edited, so clones share it.
 
     Attributes:
-        nodes: The tree that it stands for.
-        parents: The references among those nodes.
+        steps: The nodes to run for its output.
         size: The number of nodes that it has when all references are written out.
         serial: Larger than that of any of its ancestors.
     """
 
-    __slots__ = ("__weakref__", "nodes", "parents", "serial", "size")
+    __slots__ = ("__weakref__", "serial", "size", "steps")
     arity = 0
 
-    def __init__(self, nodes: Sequence[Node], name: str | None = None) -> None:
-        # Unique across processes, and drawn without disturbing a seeded run.
-        super().__init__(name or f"@{os.urandom(10).hex()}", True, nodes[0].ret)
-        self.nodes = tuple(nodes)
-        self.parents = tuple([node for node in nodes if type(node) is Reference])
-        self.size: int = _size(nodes, self.parents)
-        self.serial = next(_serials)
+    def __init__(self, steps: Sequence[Node], name: str | None = None) -> None:
+        gp.Terminal.__init__(self, name or _new_name(), True, steps[0].ret)
+        self.steps, self.serial = tuple(steps), next(_serials)
+        self.size = expanded_size(self.nodes)
+
+    @property
+    def nodes(self) -> Sequence[Node]:
+        """The tree that it stands for."""
+        steps = self.steps
+        return steps[0].write(*steps[1:]) if type(steps[0]) is Macro else steps
+
+    @property
+    def parents(self) -> list["Reference"]:
+        """The references among its nodes."""
+        return [node for node in self.steps if type(node) is Reference]
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it comes from `shared`. Its name says so, since that is what files keep."""
+        return bool(self.name.startswith("@@"))
 
     def format(self) -> str:
         """Return the tree in full, for `str` and so for `gp.compile`."""
@@ -56,6 +86,11 @@ class Reference(gp.Terminal):
     def __reduce__(self) -> tuple[Any, ...]:
         _by_name[self.name] = self
         return _restore, (_NEW_PICKLE, _Ancestors(self), self.nodes, self.name)
+
+
+def _new_name() -> str:
+    """Unique across processes, and drawn without disturbing a seeded run."""
+    return f"@{os.urandom(10).hex()}"
 
 
 def tree_size(individual: Individual) -> int:
@@ -74,11 +109,11 @@ def tree_size(individual: Individual) -> int:
 
 def expanded_size(nodes: Sequence[Node]) -> int:
     """Return the true size of one sequence of nodes."""
-    return _size(nodes, references_in(nodes))
-
-
-def _size(nodes: Sequence[Node], references: Sequence[Reference]) -> int:
-    return len(nodes) + sum([reference.size - 1 for reference in references])
+    size = len(nodes)
+    for node in nodes:
+        if type(node) is Reference:
+            size += node.size - 1
+    return size
 
 
 def references_in(nodes: Sequence[Node]) -> tuple[Reference, ...]:
@@ -92,6 +127,18 @@ def refer_to(nodes: Sequence[Node]) -> Reference:
     """Return one leaf that stands for a tree."""
     root = nodes[0]
     return root if type(root) is Reference else Reference(nodes)
+
+
+def shared(nodes: list[Node]) -> list[Node]:
+    """Put one leaf in the place of a small tree, the same each time, so that it runs only once."""
+    if len(nodes) > _SMALL or not _LASTING.issuperset(map(type, nodes)):
+        return nodes
+    key = tuple(map(id, nodes))  # which stay taken while the leaf holds the nodes
+    if (reference := _shared.get(key)) is None:
+        if len(_shared) >= _MOST_SHARED:
+            _shared.clear()
+        reference = _shared[key] = Reference(nodes, f"@{_new_name()}")
+    return [reference]
 
 
 def ancestry(

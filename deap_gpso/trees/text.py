@@ -4,6 +4,7 @@ import ast
 import math
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -84,16 +85,20 @@ def tree_text(individual: Individual) -> str:
 
 
 def _with_ancestors(tree: Sequence[Node]) -> str:
-    labels: dict[str, Node] = {}
+    written: dict[str, Sequence[Node]] = {}  # in the place of each reference
 
     def line(nodes: Sequence[Node]) -> str:
-        short = [labels[node.name] if type(node) is Reference else node for node in nodes]
-        return str(gp.PrimitiveTree(short))
+        parts = (written[node.name] if type(node) is Reference else [node] for node in nodes)
+        return str(gp.PrimitiveTree(chain.from_iterable(parts)))
 
-    lines = []
-    for number, ancestor in enumerate(ancestry(references_in(tree)), 1):
-        lines.append(f"@{number} = {line(ancestor.nodes)}")
-        labels[ancestor.name] = gp.Terminal(f"@{number}", True, ancestor.ret)
+    lines: list[str] = []
+    for ancestor in ancestry(references_in(tree)):
+        if ancestor.is_shared:  # what is shared depends on the process, and a text must not
+            written[ancestor.name] = ancestor.nodes
+        else:
+            label = f"@{len(lines) + 1}"
+            lines.append(f"{label} = {line(ancestor.nodes)}")
+            written[ancestor.name] = [gp.Terminal(label, True, ancestor.ret)]
     return "\n".join([*lines, line(tree)])
 
 

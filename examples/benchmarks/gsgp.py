@@ -56,15 +56,16 @@ def ours(train, test, seed, generations, start, tournament, cxpb=0.0, deflate=0.
     ops = deap_gpso.semantic_primitives(pset, copy_up_to=0)
     expr = partial(gp.genGrow, min_=1, max_=HEIGHT)
     if cxpb:  # in slim_gsgp every random tree may reach the full height, which genGrow would draw
+        leaf_share = pset.terminalRatio
 
         def is_leaf(height, depth):
-            return depth == height or (depth > 0 and random.random() < pset.terminalRatio)
+            return depth == height or (depth > 0 and random.random() < leaf_share)
 
         expr = partial(gp.generate, min_=HEIGHT, max_=HEIGHT, condition=is_leaf)
 
     def rmse(run, targets, tree):
         misses = run(tree) - targets
-        return (float(misses @ misses / len(misses)) ** 0.5,)
+        return ((float(misses.dot(misses)) / len(misses)) ** 0.5,)
 
     def scorer(rows):
         *columns, targets = rows.T.copy()
