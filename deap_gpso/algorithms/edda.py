@@ -21,9 +21,9 @@ from deap_gpso.operators.semantic import (
     check_shares,
     mutGeometricSemantic,
 )
+from deap_gpso.operators.static_limits import limit_height
 from deap_gpso.operators.substitution import swap_subtrees
 from deap_gpso.randomness import random_state_kept, reduce_generator, seed_generators
-from deap_gpso.swarm.settings import limit_height
 
 Map = Callable[..., Iterable[Any]]
 

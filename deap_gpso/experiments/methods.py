@@ -24,6 +24,7 @@ from deap_gpso.checks import check_chance, check_count
 from deap_gpso.deap_internals import is_tree
 from deap_gpso.experiments.meter import Meter
 from deap_gpso.operators.crossover import UNWEIGHTED_CROSSOVERS, WEIGHTED_CROSSOVERS, named
+from deap_gpso.operators.lists import ListOperator, check_one_set, list_mutation, takes_each_set
 from deap_gpso.operators.substitution import (
     replace_crossover,
     swap_subtrees,
@@ -32,7 +33,6 @@ from deap_gpso.operators.substitution import (
 )
 from deap_gpso.problems.base import PAPER_POPULATION, PaperProblem, Problem
 from deap_gpso.randomness import python_generator, random_state_kept
-from deap_gpso.swarm.lists import ListOperator, check_one_set, list_mutation, takes_each_set
 from deap_gpso.swarm.settings import task_of
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual, depths, trees_of

@@ -25,8 +25,8 @@ from deap_gpso.experiments.meter import Meter, plain_values
 from deap_gpso.experiments.methods import POPULATION, ROOMY_HEIGHT, gp_toolbox
 from deap_gpso.noise import Sample, same_values
 from deap_gpso.problems.base import Problem
+from deap_gpso.trees.genome import Genome, fingerprint, genome_of
 from deap_gpso.trees.geometry import Individual, replace_nodes, trees_of
-from deap_gpso.trees.layout import Genome, fingerprint, genome_of
 
 _HEIGHT, _SIZE = 17, 255
 _MUTATIONS = 10  # of a tree that was seen before, so that a small search space cannot hang a run
@@ -216,8 +216,8 @@ class _Variation:
         self, toolbox: base.Toolbox, start: list[Any], meter: Meter, cxpb: float, unique: bool
     ) -> None:
         genomes = [genome_of(individual) for individual in start]
-        heights = [tree.height for genome in genomes for tree in genome]
-        largest = max(len(tree.nodes) for genome in genomes for tree in genome)
+        heights = [height for genome in genomes for height in (genome.lowest, genome.height)]
+        largest = max(genome.largest for genome in genomes)
         self._bounds = min(1, *heights), max(_HEIGHT, *heights), max(_SIZE, 2 * largest)
         self._seen = set(map(fingerprint, genomes))
         self._meter, self._mutate, self._limits = meter, toolbox.mutate, self._bounds
@@ -228,9 +228,10 @@ class _Variation:
 
     def __call__(self, parents: list[Individual], count: int) -> list[Individual]:
         least, height, size = self._bounds
-        for tree in () if self._meter.best is None else genome_of(self._meter.best):
-            height = max(height, min(tree.height + 1, ROOMY_HEIGHT))
-            size = max(size, len(tree.nodes) + _SIZE // 8)
+        if self._meter.best is not None:
+            best = genome_of(self._meter.best)
+            height = max(height, min(best.height + 1, ROOMY_HEIGHT))
+            size = max(size, best.largest + _SIZE // 8)
         self._limits = least, height, size
         cxpb = self._cxpb if len(parents) > 1 else 0
         return list(algorithms.varOr(parents, self._toolbox, count, cxpb, 1 - cxpb))
@@ -252,7 +253,7 @@ class _Variation:
         before = [list(tree) for tree in trees_of(parents[0])]
         children = list(operator(*parents))
         genome, (least, height, size) = genome_of(children[0]), self._limits
-        if all(least <= tree.height <= height and len(tree.nodes) <= size for tree in genome):
+        if least <= genome.lowest and genome.height <= height and genome.largest <= size:
             return children, genome
         for tree, nodes in zip(trees_of(children[0]), before, strict=True):
             replace_nodes(tree, nodes)

@@ -15,8 +15,8 @@ from deap_gpso.operators.semantic import (
     mutMix,
     semantic_primitives,
 )
+from deap_gpso.operators.static_limits import limit_height
 from deap_gpso.problems.base import Problem
-from deap_gpso.swarm.settings import limit_height
 
 STARTS = ("edda", "ramped")
 

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from functools import partial
 from random import Random
 from typing import Any, TypeAlias
 
-from deap_gpso.operators.exchanges import Core, draw_exchange
+from deap_gpso.operators.exchanges import Core
 from deap_gpso.randomness import python_generator
+from deap_gpso.trees.genome import Forest, Genome
 from deap_gpso.trees.geometry import Individual, replace_nodes, trees_of
 from deap_gpso.trees.identity import same_nodes
-from deap_gpso.trees.layout import Genome
+from deap_gpso.trees.layout import Layout
 
 # Each parent of non-zero weight, with its pull on the combination of those before it.
 Steps: TypeAlias = Sequence[tuple[int, float]]
@@ -81,8 +81,9 @@ def combine_individuals(
     for index, pull in steps[1:]:
         before = [list(tree) for tree in trees_of(child)]
         attributes = dict(getattr(child, "__dict__", ()))  # such as the index of a `tools.History`
-        partner = clone(parents[index])
-        recipient, donor, weight = _draw_roles(child, partner, pull, rng)
+        recipient, donor, weight = child, clone(parents[index]), pull
+        if rng.random() >= 0.5:  # section III-D: fixed roles would favour one parent's root
+            recipient, donor, weight = donor, child, 1.0 - pull
         result = first_returned(mate(recipient, donor, weight=weight), "mate", "ind1, ind2")
         # staticLimit rejects a child by handing back a copy of either parent.
         copied = result is not recipient and result is not donor
@@ -101,14 +102,22 @@ def combine_genomes(parents: Sequence[Genome], steps: Steps, core: Core, rng: Ra
     """Combine as `combine_individuals` does, draw for draw, with no cloning or scanning."""
     child = parents[steps[0][0]]
     for index, pull in steps[1:]:
-        recipient, donor, weight = _draw_roles(child, parents[index], pull, rng)
-        draw = core if 0.0 < weight < 1.0 else partial(draw_exchange, core)
-        child = ()
-        for tree in recipient:
-            other = donor[len(child)]
-            subtrees, singles = draw(tree, other, weight, rng)
-            child += (tree.graft(other, subtrees, singles),)
+        donor, weight = parents[index], pull
+        if rng.random() >= 0.5:
+            child, donor, weight = donor, child, 1.0 - pull
+        if not 0.0 < weight < 1.0:
+            child = donor if weight else child
+        elif type(child) is Layout and type(donor) is Layout:
+            subtrees, singles = core(child, donor, weight, rng)
+            child = child.graft(donor, subtrees, singles)
+        else:
+            child = _cross_forests(child, donor, core, weight, rng)
     return child
+
+
+def _cross_forests(first: Genome, second: Genome, core: Core, weight: float, rng: Random) -> Forest:
+    pairs = zip(first.trees, second.trees, strict=True)
+    return Forest(tree.graft(other, *core(tree, other, weight, rng)) for tree, other in pairs)
 
 
 def first_returned(returned: Any, operator: str, example: str) -> Individual:
@@ -119,8 +128,3 @@ def first_returned(returned: Any, operator: str, example: str) -> Individual:
             f"{type(returned).__name__}. End it with: return {example}"
         )
     return returned[0]
-
-
-def _draw_roles(child: Any, partner: Any, pull: float, rng: Random) -> tuple[Any, Any, float]:
-    # Section III-D: fixed roles would favour one parent's root.
-    return (child, partner, pull) if rng.random() < 0.5 else (partner, child, 1.0 - pull)

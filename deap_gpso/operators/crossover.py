@@ -13,6 +13,7 @@ from deap_gpso.trees.layout import Pairs, layout_of
 from deap_gpso.trees.region import paired_trees
 
 _T = TypeVar("_T")
+_ALL: exchanges.Exchange = [(0, 0)], ()
 
 
 def cxWeightedSubtree(
@@ -124,7 +125,7 @@ def _cross(
         raise ValueError(f"Expected a weight from 0 to 1, got {weight!r}.")
     for tree1, tree2 in paired_trees(ind1, ind2) if weight else ():
         first, second = layout_of(tree1), layout_of(tree2)
-        subtrees, singles = exchanges.draw_exchange(core, first, second, weight, python_generator())
+        subtrees, singles = core(first, second, weight, python_generator()) if weight < 1 else _ALL
         replace_nodes(tree2, second.graft(first, _mirrored(subtrees), _mirrored(singles)).nodes)
         replace_nodes(tree1, first.graft(second, subtrees, singles).nodes)
     return ind1, ind2

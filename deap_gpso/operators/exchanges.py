@@ -17,21 +17,14 @@ Exchange: TypeAlias = tuple[Pairs, Pairs]  # subtrees, then single nodes
 Core: TypeAlias = Callable[[Layout, Layout, float, Random], Exchange]
 
 
-def draw_exchange(
-    core: Core, first: Layout, second: Layout, weight: float, rng: Random
-) -> Exchange:
-    """Run a core, except at the exact weights: 0 exchanges nothing and 1 everything."""
-    if 0 < weight < 1:
-        return core(first, second, weight, rng)
-    return ([(0, 0)] if weight else []), ()
-
-
 def subtree_swap(first: Layout, second: Layout, weight: float, rng: Random) -> Exchange:
     """Cut each tree at (1 − weight) × its own height (III-A)."""
     draw, rest = rng.random, 1.0 - weight
     # Rounding at random lets trees of equal height change shape.
     depth1, depth2 = floor(rest * first.height + draw()), floor(rest * second.height + draw())
-    index1, index2 = first.index_at(depth1, draw()), second.index_at(depth2, draw())
+    along1, along2 = draw(), draw()
+    index1 = depth1 and first.index_at(depth1, along1)
+    index2 = depth2 and second.index_at(depth2, along2)
     if first.nodes[index1].ret is not second.nodes[index2].ret:
         return [_typed_cut(first, second, (index1, index2), rng)], ()
     return [(index1, index2)], ()

@@ -1,12 +1,16 @@
 """Mutations: the paper's, and a blend of small edits that searches better."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
+from functools import partial
 from typing import Any
 
-from deap_gpso.deap_internals import is_ephemeral
-from deap_gpso.operators.growth import grow
+from deap import gp
+
+from deap_gpso.deap_internals import is_ephemeral, is_pset
+from deap_gpso.operators.growth import genTyped, grow
+from deap_gpso.operators.substitution import undecorated
 from deap_gpso.trees.geometry import (
     Individual,
     Tree,
@@ -16,9 +20,13 @@ from deap_gpso.trees.geometry import (
     trees_for_sets,
     trees_of,
 )
+from deap_gpso.trees.layout import Layout, layout_of
+
+_FULL_HEIGHT = 6
+_GENERATORS = gp.genFull, gp.genGrow, gp.genHalfAndHalf, genTyped  # whose trees are whole
 
 
-def mutRegrow(individual: Individual, pset: Any, height: int = 6) -> tuple[Individual]:
+def mutRegrow(individual: Individual, pset: Any, height: int = _FULL_HEIGHT) -> tuple[Individual]:
     """Regrow a uniformly chosen subtree in full, so that all its branches end at `height`.
 
     This is the paper's mutation. It keeps full trees of that height full. A node at or below
@@ -68,6 +76,31 @@ def mutBlend(individual: Individual, pset: Any) -> tuple[Individual]:
     if not random.choice(_EDITS)(tree, index, slot, pset):
         _fresh_subtree(tree, index, slot, pset)
     return (individual,)
+
+
+def subtree_mutation(mutate: Any) -> Callable[[Layout], Layout] | None:
+    """Return what `gp.mutUniform` or `mutRegrow` does to a layout, or None for any other mutation.
+
+    It makes the same draws. Since it knows where it has cut, the tree need not be scanned again.
+    """
+    if type(mutate) is not partial or not is_pset((given := mutate.keywords).get("pset")):
+        return None
+    if mutate.func is gp.mutUniform and undecorated(given.get("expr")) in _GENERATORS:
+        return partial(_uniform, given["expr"], given["pset"])
+    if mutate.func is mutRegrow and (height := given.get("height", _FULL_HEIGHT)) >= 0:
+        return partial(_regrow, given["pset"], height)
+    return None
+
+
+def _uniform(expr: Callable[..., Any], pset: Any, tree: Layout) -> Layout:
+    index = random.randrange(tree.size)
+    return tree.graft(layout_of(expr(pset=pset, type_=tree.nodes[index].ret)), [(index, 0)])
+
+
+def _regrow(pset: Any, height: int, tree: Layout) -> Layout:
+    index = random.randrange(tree.size)
+    nodes = grow(pset, _slot(tree.nodes, index, pset), height - ord(tree.levels[index]))
+    return tree.graft(layout_of(nodes), [(index, 0)])
 
 
 def _fresh_subtree(tree: Tree, index: int, slot: type, pset: Any) -> bool:

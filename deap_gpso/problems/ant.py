@@ -78,13 +78,13 @@ class SantaFeAnt(PaperProblem):
 
     def evaluate(self, individual: Tree) -> tuple[float]:
         """Return the number of pellets that a tree's ant eats."""
-        return (float(self._walk(individual, self.trail.food.flatten(), _NO_PATH)),)
+        return (float(self._walk(individual, self.trail.food.copy(), _NO_PATH)),)
 
     def errors(self, individual: Tree) -> NDArray[np.float64]:
         """Return 1 for each pellet that the ant leaves and 0 for each that it eats, row by row."""
-        food = self.trail.food.flatten()
+        food = self.trail.food.copy()
         self._walk(individual, food, _NO_PATH)
-        return np.asarray(food[self.trail.food.ravel() > 0], float)
+        return np.asarray(food[self.trail.food > 0], float)
 
     def fitness_of(self, errors: NDArray[np.float64]) -> float:
         """Return the number of pellets eaten."""
@@ -93,7 +93,7 @@ class SantaFeAnt(PaperProblem):
     def path(self, individual: Tree) -> NDArray[np.int64]:
         """Return the ant's (row, column) at the start and after each step."""
         states, food = np.empty(self.steps, np.int64), self.trail.food
-        self._walk(individual, food.flatten(), states)
+        self._walk(individual, food.copy(), states)
         return np.vstack([self.trail.start, np.transpose(np.divmod(states // 4, food.shape[1]))])
 
     def run(self, routine: Callable[[Any], None]) -> int:

@@ -14,7 +14,7 @@ MALFORMED = -1
 def walk(
     nodes: bytes,
     known: bytes,
-    food: NDArray[np.uint8],
+    grid: NDArray[np.uint8],
     ahead: NDArray[np.uint32],
     state: int,
     steps: int,
@@ -24,10 +24,10 @@ def walk(
 
     `nodes` holds the address of each node, and `known` that of the node with each code. The ant's
     state is four times its cell plus its heading, and `ahead` has the state after a move from each.
-    The pellets are taken out of `food`. Unless `path` is empty, it receives each step's state.
+    The pellets are taken out of `grid`. Unless `path` is empty, it receives each step's state.
     """
     addresses, table = np.frombuffer(nodes, np.intp), np.frombuffer(known, np.intp)
-    size = len(addresses)
+    size, food = len(addresses), grid.ravel()
     # For each node: its code, the index past its subtree, the node to run after it, and its first
     # action without food ahead and with it. Two spare places take what runs off the end. The loops
     # choose values and do not branch, since no processor predicts the shape of a random tree.

@@ -11,8 +11,8 @@ from deap_gpso.runs.checkpoint.state import Snapshot
 from deap_gpso.runs.log import Log
 from deap_gpso.scoring import rank, score
 from deap_gpso.swarm.swarm import Swarm
+from deap_gpso.trees.genome import genome_of, holds
 from deap_gpso.trees.geometry import Individual
-from deap_gpso.trees.layout import genome_of, holds
 
 CHECKED = 8  # stored trees that are scored afresh
 

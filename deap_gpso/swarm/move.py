@@ -11,12 +11,15 @@ from deap import base
 from deap_gpso.deap_internals import copies_plainly, is_tree, split_static_limits
 from deap_gpso.operators.convex import Steps, combine_genomes, combine_individuals, first_returned
 from deap_gpso.operators.crossover import core_of
+from deap_gpso.operators.lists import ListOperator, list_mutation
+from deap_gpso.operators.mutation import subtree_mutation
+from deap_gpso.operators.static_limits import StaticLimits
 from deap_gpso.swarm.guidance.base import Point
-from deap_gpso.swarm.limits import TRY_BEYOND, Limits, StaticLimits
-from deap_gpso.swarm.lists import ListOperator, list_mutation
+from deap_gpso.swarm.limits import TRY_BEYOND, Limits
 from deap_gpso.swarm.seen import SeenTrees
-from deap_gpso.trees.geometry import Individual
-from deap_gpso.trees.layout import Genome, fingerprint, genome_of, set_genome
+from deap_gpso.trees.genome import Forest, Genome, fingerprint, genome_of, set_genome
+from deap_gpso.trees.geometry import Individual, replace_nodes
+from deap_gpso.trees.layout import Layout
 
 MUTATION_TRIES = 10  # bounded, so that a search space that is used up cannot hang a run
 
@@ -55,19 +58,20 @@ class Move:
             ways = ListOperator("mate", self._cross_whole, self._cross_each_tree)
             self._cross = partial(ways, self._mate)
             self._mutate = list_mutation(self._mutate, self._pset, self._rng)
+        self._subtree_mutation = subtree_mutation(self._mutate)
 
     def combine(self, parents: Sequence[Point], steps: Steps) -> tuple[Individual, Genome]:
         """Return the convex combination of a position, its leader and its memory."""
         limits, (position, leader, memory) = self._limits, parents
         self._beyond_reach = limits.is_soft and self._rng.random() < TRY_BEYOND
+        genomes = position.genome, leader.genome, memory.genome
         if self._core:
-            genomes = position.genome, leader.genome, memory.genome
             genome = combine_genomes(genomes, steps, self._core, self._rng)
             child = self.unscored(position.individual, genome)
         else:
             child = self._cross([parent.individual for parent in parents], steps)
             genome = genome_of(child)
-        if limits.allow(genome, self._beyond_reach, parents) and (
+        if limits.allow(genome, self._beyond_reach, genomes) and (
             self._mate_limits is None or self._mate_limits.allow(child, genome)
         ):
             return child, genome
@@ -80,31 +84,39 @@ class Move:
 
         The tree passes through `mate` with all of the weight, so that its decorators have a say.
         """
-        place = self._rng.randrange(len(point.genome))
-        if not (tree := point.genome[place]).height:
+        trees = list(point.genome.trees)
+        if not (tree := trees[place := self._rng.randrange(len(trees))]).height:
             return None
         parent = tree.parent(index := self._rng.randrange(1, len(tree.nodes)))
         if not issubclass(tree.nodes[index].ret, tree.nodes[parent].ret):
             return None
-        shrunk = tree.graft(tree, [(parent, index)])
-        genome = (*point.genome[:place], shrunk, *point.genome[place + 1 :])
-        if not (self._limits.allow(genome, True, [point]) and self.seen.add(fingerprint(genome))):
+        trees[place] = tree.graft(tree, [(parent, index)])
+        genome = trees[0] if tree is point.genome else Forest(trees)
+        is_allowed = self._limits.allow(genome, True, [point.genome])
+        if not (is_allowed and self.seen.add(fingerprint(genome))):
             return None
         target = Point(self.unscored(point.individual, genome), genome, ())
         return self.combine((point, target, target), [(0, 1.0), (1, 1.0)])
 
     def mutate(self, child: Individual, genome: Genome) -> tuple[Individual, Genome]:
         """Apply `toolbox.mutate`, and undo it if it breaks a limit."""
-        attributes = vars(child).copy()  # such as the index of a `tools.History`
-        mutant = first_returned(self._mutate(child), "mutate", "(individual,)")
-        mutated = genome_of(mutant)
-        if not self._limits.allow(mutated, self._beyond_reach) or (
-            self._mutate_limits and not self._mutate_limits.allow(mutant, mutated)
+        mutated: Genome
+        if self._subtree_mutation and type(genome) is Layout:
+            mutated, attributes = self._subtree_mutation(genome), {}
+            replace_nodes(child, mutated.nodes)
+        else:
+            attributes = vars(child).copy()  # such as the index of a `tools.History`
+            child = first_returned(self._mutate(child), "mutate", "(individual,)")
+            mutated = genome_of(child)
+            del child.fitness.values
+        if self._limits.allow(mutated, self._beyond_reach) and (
+            self._mutate_limits is None or self._mutate_limits.allow(child, mutated)
         ):
-            mutant.__dict__.update(attributes)
-            set_genome(mutant, mutated := genome)
-        del mutant.fitness.values
-        return mutant, mutated
+            return child, mutated
+        vars(child).update(attributes)
+        set_genome(child, genome)
+        del child.fitness.values
+        return child, genome
 
     def make_new(self, child: Individual, genome: Genome) -> tuple[Individual, Genome]:
         """Mutate a tree that was seen before until it is new, and remember it."""
@@ -124,7 +136,7 @@ class Move:
         ):
             # deepcopy would give just this, in five times as long.
             child = list.__new__(kind)
-            child += genome[0].nodes
+            child += genome.nodes  # type: ignore[union-attr]
             child.fitness = object.__new__(fitness)
             return child
         child = self._clone(template)

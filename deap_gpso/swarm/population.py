@@ -9,13 +9,16 @@ from deap_gpso.deap_internals import fill_halloffame, is_plain_halloffame
 from deap_gpso.swarm.guidance.base import Point, by_rank
 from deap_gpso.trees.geometry import Individual
 
+_UNUSED: Any = None  # the genome of a point that is only shown
+
 
 class Population:
     """Fills the list in place, and notices fitness values that the user has deleted since."""
 
     def __init__(self, members: list[Individual], clone: Callable[[Individual], Individual]):
         self._members, self._clone, self._length = members, clone, len(members)
-        self._shown: list[tuple[Any, tuple[Any, ...]]] = []
+        self._shown: list[Any] = []  # fitnesses
+        self._values: list[Any] = []
 
     def show(self, found: list[Point], held: Iterable[Individual]) -> None:
         """Fill the list from `found`, and watch its fitness values and those of `held`."""
@@ -25,15 +28,17 @@ class Population:
             pairs = zip(members, [None, *members], strict=False)
             members = [self._clone(tree) if tree is before else tree for tree, before in pairs]
         self._members[:] = members
-        self._shown = [(tree.fitness, tree.fitness.wvalues) for tree in (*members, *held)]
+        self._shown = [tree.fitness for tree in (*members, *held)]
+        self._values = [fitness.wvalues for fitness in self._shown]
 
     def undo_deletions(self) -> bool:
         """Put back the values that were deleted or replaced since `show`, and tell if any were."""
-        deleted = [pair for pair in self._shown if pair[0].wvalues != pair[1]]
-        for fitness, wvalues in deleted:
+        shown, self._shown = self._shown, []
+        if not shown or [fitness.wvalues for fitness in shown] == self._values:
+            return False
+        for fitness, wvalues in zip(shown, self._values, strict=True):
             fitness.wvalues = wvalues
-        self._shown = []
-        return bool(deleted)
+        return True
 
 
 class Fame:
@@ -86,7 +91,7 @@ class Fame:
         """Return this run's entries and the others'."""
         own = self._own
         if self._hall is not None and not self._is_plain:
-            own = [Point(tree, (), ()) for tree in self._written]
+            own = [Point(tree, _UNUSED, ()) for tree in self._written]
         return {"own": list(own), "others": list(self._others), "task": self._task}
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -108,7 +113,9 @@ class Fame:
             return
         known = set(map(id, written))
         gone = known - set(map(id, present))
-        added = [Point(tree, (), self._rank(tree)) for tree in present if id(tree) not in known]
+        added = [
+            Point(tree, _UNUSED, self._rank(tree)) for tree in present if id(tree) not in known
+        ]
         self._own = [point for point in self._own if id(point.individual) not in gone]
         self._others = [point for point in self._others if id(point.individual) not in gone] + added
         self._written, self._answer = present, None

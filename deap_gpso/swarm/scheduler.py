@@ -6,8 +6,8 @@ from typing import Any, Literal, TypeAlias
 from deap_gpso.swarm.guidance.base import Point, Stateful
 from deap_gpso.swarm.noise.exact import FIRST_PROBE
 from deap_gpso.swarm.noise.rescoring import Reason, Repeats, Rescoring
+from deap_gpso.trees.genome import Genome
 from deap_gpso.trees.geometry import Individual
-from deap_gpso.trees.layout import Genome
 
 # A tree to score, why, and its origin: the particle that moves, or the point that is repeated.
 Request: TypeAlias = tuple[Individual, Genome, Reason | Literal["start", "move"], Any]

@@ -1,15 +1,11 @@
 """A swarm's settings: their defaults and their checks."""
 
 from functools import partial
-from operator import attrgetter
 from typing import Any, Literal, TypeAlias
-
-from deap import gp
 
 from deap_gpso.checks import check_count
 from deap_gpso.supervised.losses import LOSSES
 from deap_gpso.supervised.task import Supervised
-from deap_gpso.swarm.limits import HEIGHT
 from deap_gpso.swarm.topology import Topology
 from deap_gpso.trees.geometry import Individual
 
@@ -17,8 +13,6 @@ SwarmSize: TypeAlias = int | Literal["auto", "all"]
 
 # How the weights that a call leaves out share the rest. Checkpoints hold the result.
 SHARES = {"inertia": 0.25, "memory": 0.4, "sociality": 0.35}
-
-limit_height = gp.staticLimit(attrgetter("height"), HEIGHT)  # for the GP rivals' operators
 
 
 def check_direction(evaluate: Any, sample: Individual) -> None:

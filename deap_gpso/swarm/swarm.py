@@ -1,6 +1,7 @@
 """The geometric particle swarm over trees, driven by `generate` and `update`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain
 from random import Random
 from typing import Any
@@ -10,14 +11,14 @@ from deap import base, tools
 from deap_gpso import checks
 from deap_gpso.deap_internals import is_tree
 from deap_gpso.operators.convex import convex_steps, random_steps
+from deap_gpso.operators.lists import MUTATE_ADVICE, check_one_set, takes_each_set
 from deap_gpso.operators.substitution import undecorated
 from deap_gpso.randomness import python_generator
 from deap_gpso.scoring import is_scored, plain_numbers
-from deap_gpso.swarm.guidance.base import Guidance, Point, distinct
+from deap_gpso.swarm.guidance.base import Guidance, Point
 from deap_gpso.swarm.guidance.choice import choose_guidance
 from deap_gpso.swarm.guidance.ranked import Parsimonious
 from deap_gpso.swarm.limits import TIGHT_SIZE, Limit, Limits
-from deap_gpso.swarm.lists import MUTATE_ADVICE, check_one_set, takes_each_set
 from deap_gpso.swarm.move import Move
 from deap_gpso.swarm.noise.rescoring import Rescoring
 from deap_gpso.swarm.population import Fame, Population
@@ -27,10 +28,11 @@ from deap_gpso.swarm.seen import SeenTrees
 from deap_gpso.swarm.settings import SwarmSize, check_direction, resolve_swarm_size, resolve_weights
 from deap_gpso.swarm.topology import Topology, neighbourhoods
 from deap_gpso.swarm.validation import Validation
+from deap_gpso.trees.genome import fingerprint, genome_of, holds
 from deap_gpso.trees.geometry import Individual
-from deap_gpso.trees.layout import fingerprint, genome_of, holds
 
 NODES_A_TRY, SLOTS_A_TRY = 10, 6  # of the best tree and of a move, for each try at shrinking it
+_point = partial(tuple.__new__, Point)  # twice as quick as Point
 
 
 class Swarm:
@@ -250,8 +252,8 @@ class Swarm:
         plain_numbers(evaluated)
         rank, rescoring, limits = self.guidance.rank, self.rescoring, self._limits
         points = [
-            Point(tree, asked[1] if holds(tree, asked[1]) else genome_of(tree), rank(tree))
-            for asked, tree in zip(self._scheduler.waiting, evaluated, strict=False)
+            _point((tree, genome if holds(tree, genome) else genome_of(tree), rank(tree), 0, False))
+            for (_, genome, _, _), tree in zip(self._scheduler.waiting, evaluated, strict=False)
         ]
         self._asked, tasks = 0, rescoring.refresh.tasks
         moved = self._scheduler.receive(points)
@@ -336,10 +338,11 @@ class Swarm:
         requests: list[Request] = []
         guides = self.rescoring.guides()  # lines 5 to 8: all particles move from the same bests
         if self._limits.is_soft:
-            self._limits.follow(guide.genome for guide in distinct(chain(*guides)))
+            self._limits.follow({guide.genome for guide in chain(*guides)})
         shrunk = self._shrink(particles) if self._unique and self.rescoring.steady else []
         for particle in particles:  # line 9
-            parents = self._positions[particle], *guides[particle]
+            leader, memory = guides[particle]
+            parents = self._positions[particle], leader, memory
             steps = self._steps or random_steps(self._weights, rng)
             child, genome = move.combine(parents, steps)  # line 10
             if rng.random() < self._mutpb:

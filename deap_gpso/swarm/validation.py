@@ -20,8 +20,8 @@ from deap_gpso.swarm.guidance.cases import Cases
 from deap_gpso.swarm.guidance.pareto import Pareto
 from deap_gpso.swarm.noise.rescoring import Rescoring
 from deap_gpso.swarm.settings import task_of
+from deap_gpso.trees.genome import fingerprint
 from deap_gpso.trees.geometry import Individual
-from deap_gpso.trees.layout import fingerprint
 
 ENOUGH_SCORES = 16  # of a noisy `validate`, for the best tree and for the answer
 TOLERANCE = 0.01  # where one exact number tells nothing of its error: a share of the best score

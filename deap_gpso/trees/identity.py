@@ -1,7 +1,5 @@
 """When two nodes, or two trees, are the same."""
 
-from functools import lru_cache
-
 import numpy as np
 from deap import gp
 
@@ -9,6 +7,7 @@ from deap_gpso.deap_internals import is_primitive, is_symbolic
 from deap_gpso.trees.geometry import Node
 
 _NAMED = frozenset([gp.Primitive, gp.Terminal])  # whose names tell them apart
+_SMALL = {number: float(number).hex() for number in range(-10, 11)}
 
 
 def node_label(node: Node) -> str:
@@ -17,14 +16,16 @@ def node_label(node: Node) -> str:
     Names will not do for terminals, since all constants of one ephemeral class share theirs.
     """
     value = getattr(node, "value", None)
-    if type(value) is float or (type(value) is int and -(2**53) < value < 2**53):
-        return _number_label(value)
+    if type(value) is int and value in _SMALL:
+        return _SMALL[value]
+    if type(value) is float:
+        return (value + 0.0).hex()  # the sum makes -0.0 into 0.0
     if is_primitive(node):
         return f"{node.name}("
     if type(value) is str:
         return value if is_symbolic(node) else repr(value)
     if isinstance(value, int | np.integer | np.floating | np.bool_) and -(2**53) < value < 2**53:
-        return _number_label(float(value))
+        return (float(value) + 0.0).hex()
     if isinstance(value, np.ndarray):
         return f"array({value.tolist()})"  # repr would round and shorten it
     return repr(value)
@@ -33,11 +34,6 @@ def node_label(node: Node) -> str:
 def labels_of(nodes: list[Node]) -> list[str]:
     """Return text that tells each node from others."""
     return [node.name if type(node) in _NAMED else node_label(node) for node in nodes]
-
-
-@lru_cache(maxsize=4096)
-def _number_label(value: float) -> str:
-    return (value + 0.0).hex()  # the sum makes -0.0 into 0.0
 
 
 def same_nodes(tree1: list[Node], tree2: list[Node]) -> bool:

@@ -2,18 +2,13 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from hashlib import blake2b
 from math import floor
 from typing import Any, TypeAlias
 
-from deap_gpso.deap_internals import is_tree
-from deap_gpso.trees.geometry import Individual, Node, depths, replace_nodes, trees_of
-from deap_gpso.trees.identity import labels_of, same_nodes
+from deap_gpso.trees.geometry import Node, depths
+from deap_gpso.trees.identity import labels_of
 
 Pairs: TypeAlias = Sequence[tuple[int, int]]
-
-FINGERPRINT_BYTES = 8
-_EMPTY = blake2b(digest_size=FINGERPRINT_BYTES)
 
 
 class Layout:
@@ -24,18 +19,34 @@ class Layout:
         levels: One character a node, whose code point is the node's depth. A string is
             counted, searched and spliced at C speed.
         height: The greatest depth.
+        size: The number of nodes.
         untyped: True once it is known that no node has a type.
-        labels: What tells each node from others, once a fingerprint has asked for it.
     """
 
-    __slots__ = ("height", "labels", "levels", "nodes", "untyped")
+    __slots__ = ("_labels", "height", "levels", "nodes", "size", "untyped")
 
     def __init__(self, nodes: list[Node], levels: str, height: int, untyped: bool) -> None:
         self.nodes = nodes
         self.levels = levels
         self.height = height
+        self.size = len(nodes)
         self.untyped = untyped
-        self.labels: list[str] | None = None
+        self._labels: list[str] | None = None
+
+    # A single tree also serves as a forest of one.
+    count = 1
+    largest: int
+    lowest: int
+
+    @property
+    def trees(self) -> tuple["Layout"]:
+        """This tree alone."""
+        return (self,)
+
+    def labelled(self) -> list[str]:
+        """Return text that tells each node from others. A graft hands it on."""
+        self._labels = self._labels or labels_of(self.nodes)
+        return self._labels
 
     def is_untyped(self) -> bool:
         """Tell whether no node has a type. Children inherit a yes, so the scan is rare."""
@@ -44,16 +55,17 @@ class Layout:
 
     def index_at(self, depth: int, fraction: float) -> int:
         """Return the node that lies `fraction` (below 1) of the way along those at `depth`."""
-        if not (depth and self.height):
-            return 0
         levels, level = self.levels, chr(depth if depth < self.height else self.height)
-        skipped = floor(fraction * levels.count(level))
-        return levels.replace(level, "\0", skipped).index(level)  # the root is alone at 0
+        if skipped := floor(fraction * levels.count(level)):
+            levels = levels.replace(level, "\0", skipped)  # the root is alone at 0
+        return levels.index(level)
 
     def below(self, index: int) -> str:
         """Return the levels of a node's descendants."""
-        levels, level, start = self.levels, self.levels[index], index + 1
-        if levels[start : start + 1] <= level:  # a leaf, as most are
+        levels, start = self.levels, index + 1
+        if not index or start == self.size:
+            return levels[start:]
+        if levels[start] <= (level := levels[index]):  # a leaf, as most are
             return ""
         stop = levels.find(level, start)
         # Between a subtree and the next node of its level there are only shallower nodes.
@@ -91,11 +103,12 @@ class Layout:
                 height = donor.height + shift
             while chr(height) not in levels:
                 height -= 1
-        child = Layout(self.nodes.copy(), levels, height, self.untyped and donor.untyped)
-        child.nodes[own:stop] = donor.nodes[other:end]
-        if self.labels and donor.labels:
-            child.labels = self.labels.copy()
-            child.labels[own:stop] = donor.labels[other:end]
+        nodes = self.nodes.copy()
+        nodes[own:stop] = donor.nodes[other:end]
+        child = Layout(nodes, levels, height, self.untyped and donor.untyped)
+        if self._labels:
+            child._labels = self._labels.copy()
+            child._labels[own:stop] = (donor._labels or donor.labelled())[other:end]
         return child
 
     def _graft_many(self, donor: "Layout", subtrees: Pairs, singles: Pairs) -> "Layout":
@@ -113,49 +126,21 @@ class Layout:
         return layout_of(grafted + nodes[kept_from:])
 
 
-Genome: TypeAlias = tuple[Layout, ...]  # the trees of one individual
+# Other names for the same slots, which are four times as quick to read as properties.
+Layout.largest, Layout.lowest = vars(Layout)["size"], vars(Layout)["height"]
 
 
 def layout_of(tree: Sequence[Node]) -> Layout:
     """Scan a tree once."""
-    found = depths(tree)
-    height = max(found)
-    levels = bytes(found).decode("latin-1") if height < 256 else "".join(map(chr, found))
-    return Layout(list(tree), levels, height, False)
-
-
-def genome_of(individual: Individual) -> Genome:
-    """Scan each tree of an individual."""
-    if is_tree(individual):
-        return (layout_of(individual),)
-    return tuple(map(layout_of, trees_of(individual)))
-
-
-def set_genome(individual: Individual, genome: Genome) -> None:
-    """Edit an individual in place so that it holds the trees of `genome`."""
-    if is_tree(individual):
-        replace_nodes(individual, genome[0].nodes)
-    else:
-        for tree, layout in zip(individual, genome, strict=True):
-            replace_nodes(tree, layout.nodes)
-
-
-def holds(individual: Individual, genome: Genome) -> bool:
-    """Tell whether an individual's trees are still those of `genome`."""
-    if same_nodes(individual, genome[0].nodes):
-        return True
-    return not is_tree(individual) and all(map(same_nodes, individual, [t.nodes for t in genome]))
-
-
-def fingerprint(genome: Genome) -> bytes:
-    """Return a few bytes that identify an individual's trees, the same in every process."""
-    digest, labels = _EMPTY.copy(), []  # quicker than making one
-    for tree in genome:
-        if not tree.labels:
-            tree.labels = labels_of(tree.nodes)
-        labels += tree.labels
-    digest.update("\0".join(labels).encode())
-    return digest.digest()
+    nodes = list.copy(tree) if isinstance(tree, list) else list(tree)  # `list` would iterate
+    found = depths(nodes)
+    try:
+        levels, height = bytes(found).decode("latin-1"), 0
+    except ValueError:  # it is higher than 255
+        return Layout(nodes, "".join(map(chr, found)), max(found), False)
+    while chr(height + 1) in levels:  # several times as quick as max
+        height += 1
+    return Layout(nodes, levels, height, False)
 
 
 @lru_cache(maxsize=256)

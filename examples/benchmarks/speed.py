@@ -11,10 +11,11 @@ from statistics import mean
 
 import numpy as np
 from deap import algorithms, base, creator, gp, tools
-from suite import SUITE
+from suite import SUITE, SYMBREG, Ordinary
+from supervised_problems import symbreg
 
 import deap_gpso
-from deap_gpso.problems import SantaFeAnt, Sextic
+from deap_gpso.problems import Problem, SantaFeAnt, Sextic
 
 creator.create("Fitness", base.Fitness, weights=(1.0,))
 creator.create("Individual", gp.PrimitiveTree, fitness=creator.Fitness)
@@ -88,9 +89,29 @@ def against_stock_deap(make, seeds=range(5)):
     )
 
 
+class Symbreg(Problem):
+    """DEAP's example, with its functions and its constants of -1, 0 and 1."""
+
+    def __init__(self):
+        script = symbreg()
+        self.pset = script.primitive_set()
+        self.task = deap_gpso.Supervised(self.pset, script.rows, script.targets)
+
+    def evaluate(self, individual):
+        return self.task(individual)
+
+    def settings(self):
+        return {}
+
+
+EXAMPLES = {"symbreg": partial(Ordinary, Symbreg, SYMBREG)} | {
+    name: SUITE[name] for name in ("parity", "ant", "quartic")
+}
+
+
 def replayed(name, algorithm, seed, is_limited=True):
     """Run one of DEAP's examples, and return a call that repeats it with no cost for `evaluate`."""
-    problem, scores, sizes = SUITE[name](), [], []
+    problem, scores, sizes = EXAMPLES[name](), [], []
     example, toolbox = problem.example, problem.toolbox()
     kind = creator.Individual if problem.maximize else creator.Minimal
     toolbox.register("clone", deepcopy)
@@ -99,7 +120,7 @@ def replayed(name, algorithm, seed, is_limited=True):
         for alias in ("mate", "mutate"):
             toolbox.decorate(alias, gp.staticLimit(operator.attrgetter("height"), 17))
     stats = tools.Statistics(lambda tree: tree.fitness.values)
-    if name == "quartic":
+    if example is SYMBREG:
         stats = tools.MultiStatistics(fitness=stats, size=tools.Statistics(len))
     for function in (np.mean, np.std, np.min, np.max):
         stats.register(function.__name__, function)
@@ -127,7 +148,7 @@ def replayed(name, algorithm, seed, is_limited=True):
 
 def overhead(seeds=range(5)):
     """What an algorithm costs beside `evaluate`: the best of three runs, as a mean of seeds."""
-    for name, is_limited in product(("quartic", "parity", "ant"), (True, False)):
+    for name, is_limited in product(EXAMPLES, (True, False)):
         costs, sizes = defaultdict(list), defaultdict(list)
         for seed, algorithm in product(seeds, ("eaSimple", "swarm")):
             run, size = replayed(name, algorithm, seed, is_limited)

@@ -29,6 +29,19 @@ class Script(NamedTuple):
     tournament: int = 3
     height: int | None = 17
 
+    def primitive_set(self):
+        from deap import gp  # here, since deap-er's runs have no DEAP
+
+        pset = gp.PrimitiveSet("main", len(self.rows[0]))
+        for function, arity in self.primitives:
+            pset.addPrimitive(function, arity)
+        for constant in self.constants:
+            if callable(constant):
+                pset.addEphemeralConstant("constant", constant)
+            else:
+                pset.addTerminal(constant)
+        return pset
+
 
 def protectedDiv(left, right):
     try:

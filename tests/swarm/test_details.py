@@ -10,7 +10,7 @@ from deap_gpso import Swarm, cxWeightedHomologous, cxWeightedSubtree
 from deap_gpso.swarm.guidance.ranked import Ranked
 from deap_gpso.swarm.limits import HEIGHT, SIZE, TRY_BEYOND
 from deap_gpso.swarm.topology import neighbourhoods
-from deap_gpso.trees.layout import genome_of
+from deap_gpso.trees.genome import genome_of
 from tests.support import MIXED, PLAIN, chain, script_toolbox, step, tree
 
 
@@ -230,7 +230,7 @@ def test_a_static_limit_on_mate_rejects_only_the_children_that_break_it(mate, is
     ]
     swarm = Swarm(population, toolbox, **PLAIN)
     step(swarm, toolbox)
-    heights = {len(part.nodes) - 1 for child in swarm.generate() for part in genome_of(child)}
+    heights = {len(part.nodes) - 1 for child in swarm.generate() for part in genome_of(child).trees}
     assert min(heights) < max(heights) == 5
 
 

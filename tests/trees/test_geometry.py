@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deap_gpso import common_region, hyperschema
+from deap_gpso.trees.genome import fingerprint, genome_of
 from deap_gpso.trees.geometry import depths, fold, slot_types, subtree_ends, trees_of
-from deap_gpso.trees.layout import fingerprint, genome_of, layout_of
+from deap_gpso.trees.layout import layout_of
 from tests.support import MIXED, TYPED, chain, random_tree, tree
 
 
@@ -26,11 +27,11 @@ def test_a_graft_keeps_its_depths_as_a_rescan_would_find_them(seed):
     first, second = layout_of(random_tree(MIXED)), layout_of(chain("sin", random.randrange(300)))
     for recipient, donor in [(first, second), (second, first)]:
         cut = random.randrange(len(recipient.nodes)), random.randrange(len(donor.nodes))
-        fingerprint((recipient, donor))  # from now on they keep their labels too
+        recipient.labelled(), donor.labelled()  # from now on they keep their labels too
         child = recipient.graft(donor, [cut])
         rescanned = layout_of(child.nodes)
         assert (child.levels, child.height) == (rescanned.levels, rescanned.height)
-        assert fingerprint((child,)) == fingerprint((rescanned,))
+        assert fingerprint(child) == fingerprint(rescanned)
 
 
 def test_slots_are_what_the_parent_asks_for():

@@ -12,7 +12,7 @@ from deap_gpso.stored.values import decode_value, encode_value
 from deap_gpso.swarm.guidance.base import Point
 from deap_gpso.swarm.seen import SeenTrees
 from deap_gpso.swarm.swarm import Swarm
-from deap_gpso.trees.layout import FINGERPRINT_BYTES, genome_of
+from deap_gpso.trees.genome import FINGERPRINT_BYTES, genome_of
 
 
 class Snapshot(NamedTuple):

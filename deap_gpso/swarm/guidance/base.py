@@ -11,8 +11,8 @@ import numpy as np
 from deap_gpso.scoring import rank
 from deap_gpso.swarm.limits import SIZE
 from deap_gpso.swarm.topology import Neighbourhoods
+from deap_gpso.trees.genome import Genome
 from deap_gpso.trees.geometry import Individual
-from deap_gpso.trees.layout import Genome
 
 by_rank = attrgetter("rank")
 
@@ -42,8 +42,7 @@ class Point(NamedTuple):
     @property
     def size(self) -> int:
         """The number of nodes in its trees."""
-        genome = self.genome
-        return len(genome[0].nodes) if len(genome) == 1 else sum(len(one.nodes) for one in genome)
+        return self.genome.size
 
 
 class Stateful:

@@ -66,6 +66,8 @@ class Parsimonious(Ranked):
             if all bests have one size, since the script may depend on their shape.
     """
 
+    rank = staticmethod(rank)
+
     def __init__(self) -> None:
         super().__init__()
         self.origin: Point | None = None
@@ -100,7 +102,7 @@ class Parsimonious(Ranked):
 
     def observe(self, particle: int, point: Point) -> None:
         best, kind = self.personal[particle], particle % len(PRICES)
-        if point.rank < best.rank and (not PRICES[kind] or point.size >= best.size):
+        if point.rank < best.rank and (not PRICES[kind] or point.genome.size >= best.genome.size):
             return  # as most positions do
         gain = _value(point) - _value(best)
         if self.scale is None or not math.isfinite(gain) or (not gain and point.rank != best.rank):
@@ -120,5 +122,5 @@ def _value(point: Point) -> float:
 
 
 def _cost(point: Point) -> float:
-    size, free = point.size, FREE_NODES * len(point.genome)
+    size, free = point.genome.size, FREE_NODES * point.genome.count
     return math.log(size if size > free else free)

@@ -6,7 +6,7 @@ from operator import sub
 
 from deap_gpso.noise import same_values
 from deap_gpso.swarm.guidance.base import Guidance, Point, Stateful
-from deap_gpso.trees.layout import fingerprint
+from deap_gpso.trees.genome import fingerprint
 
 # Shares of a score's scale: noise that is ignored, and noise that gets the full effort.
 NEGLIGIBLE, SERIOUS = 0.004, 0.04
