@@ -10,9 +10,10 @@ from deap import base, tools
 
 from deap_gpso import checks
 from deap_gpso.runs.budget import Budget
-from deap_gpso.runs.checkpoint import Checkpoint, stored_settings
+from deap_gpso.runs.checkpoint import Checkpoint
 from deap_gpso.runs.log import Log
 from deap_gpso.runs.run import SwarmRun
+from deap_gpso.stored.checkpoint_file import stored_settings
 from deap_gpso.swarm.guidance.choice import GUIDANCES
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual

@@ -22,7 +22,7 @@ from deap_gpso.extras import needs_extra
 from deap_gpso.files import check_writable, write_whole
 from deap_gpso.problems.base import Problem
 from deap_gpso.randomness import seed_generators
-from deap_gpso.runs.signals import terminate_as_interrupt
+from deap_gpso.signals import terminate_as_interrupt
 from deap_gpso.trees.geometry import Individual
 
 _OUTPUTS = "checkpoint", "plot", "export"

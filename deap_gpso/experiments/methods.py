@@ -33,7 +33,7 @@ from deap_gpso.operators.substitution import (
 )
 from deap_gpso.problems.base import PAPER_POPULATION, PaperProblem, Problem
 from deap_gpso.randomness import python_generator, random_state_kept
-from deap_gpso.swarm.settings import task_of
+from deap_gpso.supervised.task import task_of
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual, depths, trees_of
 

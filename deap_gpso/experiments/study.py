@@ -23,9 +23,9 @@ from deap_gpso.experiments.resuming import OtherSettings, check_stored
 from deap_gpso.experiments.run import PlannedRun, ProblemSource, execute, seeded_problem
 from deap_gpso.extras import needs_extra
 from deap_gpso.problems.from_toolbox import ToolboxProblem
+from deap_gpso.progress import progress_bar
 from deap_gpso.randomness import random_state_kept
-from deap_gpso.runs.progress import progress_bar
-from deap_gpso.runs.signals import terminate_as_interrupt
+from deap_gpso.signals import terminate_as_interrupt
 
 with needs_extra("deap_gpso.experiments"):
     import pandas as pd

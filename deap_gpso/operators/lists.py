@@ -8,14 +8,17 @@ from functools import partial
 from random import Random
 from typing import Any
 
-from deap_gpso.deap_internals import is_primitive, is_pset, split_static_limits
+from deap import base
+
+from deap_gpso.checks import check_mutate
+from deap_gpso.deap_internals import is_primitive, is_pset, is_tree, split_static_limits
 from deap_gpso.operators.convex import first_returned
 from deap_gpso.operators.substitution import layers, undecorated
 from deap_gpso.randomness import get_random_state, random_state_kept, set_random_state
 from deap_gpso.trees.geometry import Individual
 
 _MISFITS = AttributeError, TypeError, ValueError
-MUTATE_ADVICE = """with psets the primitive set of each tree, in order:
+_ADVICE = """with psets the primitive set of each tree, in order:
 
     def mutate_one_tree(individual, mutate=toolbox.mutate):
         index = random.randrange(len(individual))
@@ -79,6 +82,15 @@ def takes_each_set(mutate: Any, psets: Any) -> bool:
     )
 
 
+def check_mutation(toolbox: base.Toolbox, population: list[Individual], psets: Any) -> None:
+    """Check that `toolbox.mutate` suits a population of trees, or of lists of trees."""
+    if is_tree(population[0]):
+        check_mutate(toolbox, None)
+    elif not takes_each_set(getattr(toolbox, "mutate", None), psets):
+        check_mutate(toolbox, _ADVICE)
+        check_one_set(toolbox.mutate, population)
+
+
 def check_one_set(mutate: Callable[..., Any], population: list[Individual]) -> None:
     """Refuse a mutation of single trees that would fill them from another tree's set."""
     bound = [layer.keywords.get("pset") for layer in layers(mutate) if isinstance(layer, partial)]
@@ -97,7 +109,7 @@ def check_one_set(mutate: Callable[..., Any], population: list[Individual]) -> N
             return
     raise TypeError(
         f"toolbox.mutate draws from the set {pset.name!r} alone, but the trees of an "
-        f"individual come from several. Write, {MUTATE_ADVICE}"
+        f"individual come from several. Write, {_ADVICE}"
     )
 
 

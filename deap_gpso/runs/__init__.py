@@ -1,1 +1,1 @@
-"""What any long run needs: a budget, a log, checkpoints and parallel maps."""
+"""One call of `eaGPSO`: its budget, log and checkpoint."""

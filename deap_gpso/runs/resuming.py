@@ -7,8 +7,8 @@ from deap import base
 from deap_gpso.noise import REPEATS, Sample, same_values
 from deap_gpso.randomness import random_state_kept, set_random_state
 from deap_gpso.runs.checkpoint import Checkpoint
-from deap_gpso.runs.checkpoint.state import Snapshot
 from deap_gpso.runs.log import Log
+from deap_gpso.runs.snapshot import Snapshot
 from deap_gpso.scoring import rank, score
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.genome import genome_of, holds

@@ -1,1 +1,1 @@
-"""Migrations: files that earlier releases wrote, rewritten in the formats of today."""
+"""Stored formats: how a checkpoint is written, and the migrations from earlier releases."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -195,6 +196,23 @@ class Supervised:
                 f"the shape {result.shape}."
             )
         return result
+
+
+def check_direction(evaluate: Any, sample: Individual) -> None:
+    """Refuse to maximise one of the named losses of a `Supervised`."""
+    task = task_of(evaluate)
+    if task and task.loss in losses.LOSSES.values() and max(sample.fitness.weights) > 0:
+        raise ValueError(
+            "Supervised gives a loss, but the fitness has a positive weight, so the search would "
+            "make it worse. Create the fitness with weights=(-1.0,)."
+        )
+
+
+def task_of(function: Any) -> Supervised | None:
+    """Return the `Supervised` that a function is, or is a method of."""
+    function = function.func if isinstance(function, partial) else function
+    owner = getattr(function, "__self__", function)
+    return owner if isinstance(owner, Supervised) else None
 
 
 _ON_NUMBERS = losses.squared, losses.absolute, losses.log

@@ -113,7 +113,7 @@ class Move:
             self._mutate_limits is None or self._mutate_limits.allow(child, mutated)
         ):
             return child, mutated
-        vars(child).update(attributes)
+        child.__dict__.update(attributes)
         set_genome(child, genome)
         del child.fitness.values
         return child, genome

@@ -1,35 +1,14 @@
 """A swarm's settings: their defaults and their checks."""
 
-from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from deap_gpso.checks import check_count
-from deap_gpso.supervised.losses import LOSSES
-from deap_gpso.supervised.task import Supervised
 from deap_gpso.swarm.topology import Topology
-from deap_gpso.trees.geometry import Individual
 
 SwarmSize: TypeAlias = int | Literal["auto", "all"]
 
 # How the weights that a call leaves out share the rest. Checkpoints hold the result.
 SHARES = {"inertia": 0.25, "memory": 0.4, "sociality": 0.35}
-
-
-def check_direction(evaluate: Any, sample: Individual) -> None:
-    """Refuse to maximise one of the named losses of a `Supervised`."""
-    task = task_of(evaluate)
-    if task and task.loss in LOSSES.values() and max(sample.fitness.weights) > 0:
-        raise ValueError(
-            "Supervised gives a loss, but the fitness has a positive weight, so the search would "
-            "make it worse. Create the fitness with weights=(-1.0,)."
-        )
-
-
-def task_of(function: Any) -> Supervised | None:
-    """Return the `Supervised` that a function is, or is a method of."""
-    function = function.func if isinstance(function, partial) else function
-    owner = getattr(function, "__self__", function)
-    return owner if isinstance(owner, Supervised) else None
 
 
 def resolve_weights(**given: float | None) -> dict[str, float]:

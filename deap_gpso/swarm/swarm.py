@@ -9,12 +9,12 @@ from typing import Any
 from deap import base, tools
 
 from deap_gpso import checks
-from deap_gpso.deap_internals import is_tree
 from deap_gpso.operators.convex import convex_steps, random_steps
-from deap_gpso.operators.lists import MUTATE_ADVICE, check_one_set, takes_each_set
+from deap_gpso.operators.lists import check_mutation
 from deap_gpso.operators.substitution import undecorated
 from deap_gpso.randomness import python_generator
 from deap_gpso.scoring import is_scored, plain_numbers
+from deap_gpso.supervised.task import check_direction
 from deap_gpso.swarm.guidance.base import Guidance, Point
 from deap_gpso.swarm.guidance.choice import choose_guidance
 from deap_gpso.swarm.guidance.ranked import Parsimonious
@@ -25,7 +25,7 @@ from deap_gpso.swarm.population import Fame, Population
 from deap_gpso.swarm.restarts import Restarts
 from deap_gpso.swarm.scheduler import Request, Scheduler
 from deap_gpso.swarm.seen import SeenTrees
-from deap_gpso.swarm.settings import SwarmSize, check_direction, resolve_swarm_size, resolve_weights
+from deap_gpso.swarm.settings import SwarmSize, resolve_swarm_size, resolve_weights
 from deap_gpso.swarm.topology import Topology, neighbourhoods
 from deap_gpso.swarm.validation import Validation
 from deap_gpso.trees.genome import fingerprint, genome_of, holds
@@ -127,11 +127,8 @@ class Swarm:
         self._mutpb, self._unique = checks.check_chance("mutpb", mutpb), unique
         checks.require(toolbox, "clone")
         checks.check_mate(toolbox)
-        if (mutpb or unique) and is_tree(population[0]):
-            checks.check_mutate(toolbox, None)
-        elif (mutpb or unique) and not takes_each_set(getattr(toolbox, "mutate", None), pset):
-            checks.check_mutate(toolbox, MUTATE_ADVICE)
-            check_one_set(toolbox.mutate, population)
+        if mutpb or unique:
+            check_mutation(toolbox, population, pset)
         checks.check_callable(key=key, validate=validate)
         checks.check_halloffame(halloffame)
         check_direction(getattr(toolbox, "evaluate", None), population[0])

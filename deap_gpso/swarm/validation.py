@@ -7,25 +7,23 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-import numpy as np
 from deap import base
 
+from deap_gpso.answers import answer_among, mean_total
 from deap_gpso.noise import REPEATS, Sample, as_floats
 from deap_gpso.randomness import random_state_kept, seed_generators
 from deap_gpso.scoring import naming_the_tree
 from deap_gpso.supervised import losses
 from deap_gpso.supervised.extrapolation import straying
+from deap_gpso.supervised.task import task_of
 from deap_gpso.swarm.guidance.base import Guidance, Point, Stateful
 from deap_gpso.swarm.guidance.cases import Cases
 from deap_gpso.swarm.guidance.pareto import Pareto
 from deap_gpso.swarm.noise.rescoring import Rescoring
-from deap_gpso.swarm.settings import task_of
 from deap_gpso.trees.genome import fingerprint
 from deap_gpso.trees.geometry import Individual
 
 ENOUGH_SCORES = 16  # of a noisy `validate`, for the best tree and for the answer
-TOLERANCE = 0.01  # where one exact number tells nothing of its error: a share of the best score
-NODE_GAIN = 0.05  # the share of the training loss for which one more node is clearly worth having
 STRAYING = 2.0  # a factor on the loss of a tree that gives wild outputs near the known rows
 
 
@@ -142,16 +140,14 @@ class Validation(Stateful):
             [STRAYING * self.scores[key][0]] if key in self.strays else self.scores[key]
             for key in keys
         ]
-        sizes = [self.points[key].size for key in keys]
-        if self._task:
-            trees = [self.points[key].individual for key in keys]
-            trained = [-self._guidance.deciding_values(tree)[0] for tree in trees]
-            scores = _without_underfits(sizes, scores, trained)
-        answer = answer_among(sizes, scores, noisy=self.agreed < 0)
+        points = self.points.values()
+        trained = [-self._guidance.deciding_values(p.individual)[0] for p in points if self._task]
+        sizes = [point.size for point in points]
+        answer = answer_among(sizes, scores, noisy=self.agreed < 0, losses=trained)
         return None if answer is None else keys[answer]
 
     def _total(self, key: bytes) -> float:
-        return _mean_total(self.scores[key])
+        return mean_total(self.scores[key])
 
     def _race(self) -> None:
         """Find out whether `validate` is noisy, and if so make sure of the best and the answer."""
@@ -201,61 +197,6 @@ class Validation(Stateful):
         if isinstance(self._guidance, Cases):
             return values * weights
         return values[:1] * _sign(tree)
-
-
-def answer_among(sizes: list[int], scores: list[list[Any]], *, noisy: bool = False) -> int | None:
-    """Return the index of the smallest tree that is not clearly worse than the best validated one.
-
-    Each tree has an array of terms for each call of `validate`, as in `Validation.scores`.
-    """
-    totals = list(map(_mean_total, scores))
-    by_size = sorted(range(len(sizes)), key=lambda i: (sizes[i], -totals[i]))
-    by_size = [i for i in by_size if totals[i] > -math.inf]
-    if not by_size:
-        return None
-    best = max(by_size, key=totals.__getitem__)
-    scale = min(abs(totals[best]), totals[best] - totals[by_size[0]])
-    return next(
-        i
-        for i in by_size
-        if i == best or totals[best] - totals[i] <= _margin(scores[best], scores[i], scale, noisy)
-    )
-
-
-def _without_underfits(sizes: list[int], scores: list[Any], trained: list[float]) -> list[Any]:
-    """Rule out each tree that another beats in validation, and by far in its training loss.
-
-    A few validation rows often cannot show that it is worse, where the training rows can.
-    """
-    trees = list(zip(sizes, map(_mean_total, scores), trained, strict=True))
-    return [
-        [np.array([-math.inf])]
-        if any(
-            other > total and 0 <= less < loss * (1 - NODE_GAIN) ** max(1, more - size)
-            for more, other, less in trees
-        )
-        else own
-        for own, (size, total, loss) in zip(scores, trees, strict=True)
-    ]
-
-
-def _margin(best: list[Any], other: list[Any], scale: float, noisy: bool) -> float:
-    """Return the standard error of the difference between two totals."""
-    first, second = np.array(best), np.array(other)
-    with np.errstate(all="ignore"):
-        if noisy:
-            spread = first.sum(axis=1).std()
-            return float(spread * math.sqrt(1 / len(first) + 1 / len(second)))
-        if first.shape[1] == 1:
-            return TOLERANCE * scale
-        # A single wild row is within one error of its own, so half the best tree's is the cap.
-        spread = min(first[0].std() / 2, (first - second)[0].std())
-        return float(spread * math.sqrt(first.shape[1]))
-
-
-def _mean_total(scores: list[Any]) -> float:
-    total = float(sum(terms.sum() for terms in scores)) / len(scores)
-    return total if total == total else -math.inf
 
 
 def _front(points: dict[bytes, Point], merit: Callable[[bytes], Any] | None) -> dict[bytes, Point]:

@@ -14,10 +14,10 @@ import pytest
 from deap import gp, tools
 
 import deap_gpso
+from deap_gpso.operators import lexicase
 from deap_gpso.problems.individuals import WeightedTree
-from deap_gpso.swarm.guidance import lexicase
+from deap_gpso.scoring import non_dominated
 from deap_gpso.swarm.guidance.cases import Cases
-from deap_gpso.swarm.guidance.pareto import non_dominated
 from tests.support import MIXED, fly, script_toolbox, spy_on, summary
 
 NAN, INF = math.nan, math.inf

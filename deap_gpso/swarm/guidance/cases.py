@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deap_gpso.checks import check_count
+from deap_gpso.scoring import reaches_each
 from deap_gpso.swarm.guidance.base import Guidance, Point, distinct
-from deap_gpso.swarm.guidance.targets import reaches_each
 from deap_gpso.trees.geometry import Individual
 
 POOL = 300  # a smaller one, or one that keeps its winners, gains sooner and then stalls
@@ -70,7 +70,7 @@ class Cases(Guidance):
         return ranked[: len(self.neighbourhoods)]
 
     def guides(self) -> list[tuple[Point, Point]]:
-        from deap_gpso.swarm.guidance import lexicase  # here, since numba is slow to load
+        from deap_gpso.operators import lexicase  # here, since numba is slow to load
 
         # The total breaks ties, and then the newer tree wins, so that the swarm crosses plateaus.
         ranked, size = self.order(reversed(self.pool)), len(self.neighbourhoods)

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from deap_gpso.scoring import non_dominated, reaches_each
 from deap_gpso.swarm.guidance.base import Guidance, Point, distinct
-from deap_gpso.swarm.guidance.targets import reaches_each
 from deap_gpso.trees.geometry import Individual
 
 PUSHING = 0.7  # the most of a move that goes to single objectives
@@ -188,15 +188,3 @@ def _value(point: Point, objective: int) -> tuple[float, ...]:
 def _values_of(points: list[Point], count: int) -> Any:
     rows = [point.wvalues if point.rank else (np.nan,) * count for point in points]
     return np.array(rows, float).reshape(len(rows), count)
-
-
-def non_dominated(values: Any) -> Any:
-    """Mark the rows that no other dominates, larger being better: the first of equals, no NaN."""
-    order = np.lexsort(-values.T)  # in this order, no row dominates an earlier one
-    columns = values[order].T.copy()
-    leads = ~np.isnan(columns).any(axis=0)
-    for place in range(len(order)):
-        if leads[place]:
-            later = slice(place + 1, None)
-            leads[later] &= (columns[:, later] > columns[:, place, np.newaxis]).any(axis=0)
-    return leads[np.argsort(order)]

@@ -10,9 +10,9 @@ import numpy as np
 from deap import base, gp
 from numpy.typing import ArrayLike
 
+from deap_gpso.answers import answer_among
 from deap_gpso.checks import check_count
 from deap_gpso.problems.base import Problem, digest
-from deap_gpso.swarm.validation import answer_among
 from deap_gpso.vectorfield import language
 from deap_gpso.vectorfield.arrays import Array
 from deap_gpso.vectorfield.field import VectorField

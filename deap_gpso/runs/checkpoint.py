@@ -4,29 +4,25 @@ import glob
 import json
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from hashlib import sha256
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from deap import base
 
-from deap_gpso.files import check_writable, lock, write_whole
+from deap_gpso.files import check_writable, lock
 from deap_gpso.operators.substitution import undecorated
 from deap_gpso.randomness import random_state_kept, set_random_state
-from deap_gpso.runs.checkpoint.individuals import IndividualCodec
-from deap_gpso.runs.checkpoint.state import Snapshot, decode_snapshot, encode_snapshot
-from deap_gpso.stored.checkpoints import migrated
+from deap_gpso.runs.snapshot import Snapshot, decode_snapshot, encode_snapshot
+from deap_gpso.stored.checkpoint_file import DAMAGE, read_document, write_document
+from deap_gpso.stored.individuals import IndividualCodec
 from deap_gpso.stored.values import CheckpointError
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import trees_of
 from deap_gpso.trees.vocabulary import describe_pset
 
-FORMAT, VERSION = "deap_gpso checkpoint", 3
-MAX_BYTES = 2**30
 _REST = 40  # the run goes on for this many times the length of a save before the next
-_DAMAGE = ValueError, TypeError, LookupError, AttributeError, RecursionError, ArithmeticError
 
 
 class Checkpoint:
@@ -80,7 +76,7 @@ class Checkpoint:
             self._saved = self._load(swarm) if self.path.exists() else None
         except CheckpointError as error:
             raise self.refusal(str(error)) from None
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise self.refusal(f"it is damaged, or no checkpoint ({error!s:.80})") from error
         return self._saved
 
@@ -89,11 +85,8 @@ class Checkpoint:
         if snapshot is self._saved:
             return
         started = time.monotonic()
-        body = _compact({"settings": self._settings, **encode_snapshot(snapshot, self._codec)})
-        if len(body) > MAX_BYTES - 1000:
-            raise CheckpointError(f"The run needs more than a checkpoint's {MAX_BYTES:,} bytes.")
-        head = _compact({"format": FORMAT, "version": VERSION, "sha256": sha256(body).hexdigest()})
-        write_whole(self.path, head[:-1] + b',"run":' + body + b"}\n")
+        run = {"settings": self._settings, **encode_snapshot(snapshot, self._codec)}
+        write_document(self.path, run)
         ended = time.monotonic()
         self._saved, self._next_save = snapshot, ended + _REST * (ended - started)
 
@@ -130,34 +123,6 @@ class Checkpoint:
             f"Cannot resume from {self.path}: {reason}. The file is untouched. "
             "To start a new run, choose another path."
         )
-
-
-def read_document(path: Path) -> Any:
-    """Return the stored run in today's format, or raise `CheckpointError` with the reason."""
-    if path.stat().st_size > MAX_BYTES:
-        raise CheckpointError(f"it is larger than a checkpoint's {MAX_BYTES:,} bytes")
-    document = json.loads(path.read_bytes())
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise CheckpointError("it is not a deap_gpso checkpoint")
-    if document["version"] > VERSION:
-        raise CheckpointError(
-            f"it has format version {document['version']}, and this deap_gpso reads up to "
-            f"{VERSION}; a newer release is needed"
-        )
-    if sha256(_compact(document["run"])).hexdigest() != document["sha256"]:
-        raise CheckpointError("it is damaged: its content does not match its checksum")
-    return migrated(document["run"], document["version"])
-
-
-def stored_settings(path: Path) -> dict[str, Any]:
-    """Return the settings in a checkpoint, or none if it cannot be read."""
-    with suppress(OSError, *_DAMAGE):  # resuming will say what is wrong
-        return dict(read_document(path)["settings"])
-    return {}
-
-
-def _compact(data: Any) -> bytes:
-    return json.dumps(data, separators=(",", ":"), allow_nan=False).encode()
 
 
 def _settings(swarm: Swarm, toolbox: base.Toolbox, psets: list[Any], stats: Any) -> Any:

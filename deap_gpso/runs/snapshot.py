@@ -1,18 +1,23 @@
 """A run as it stood at one moment, in memory and as JSON data."""
 
-import base64
 from typing import Any, NamedTuple
 
 from deap import tools
 
 from deap_gpso.randomness import get_random_state
-from deap_gpso.runs.checkpoint.individuals import IndividualCodec
 from deap_gpso.runs.log import copy_records
+from deap_gpso.stored.checkpoint_file import (
+    decode_fingerprints,
+    decode_log,
+    encode_fingerprints,
+    encode_log,
+)
+from deap_gpso.stored.individuals import IndividualCodec
 from deap_gpso.stored.values import decode_value, encode_value
 from deap_gpso.swarm.guidance.base import Point
 from deap_gpso.swarm.seen import SeenTrees
 from deap_gpso.swarm.swarm import Swarm
-from deap_gpso.trees.genome import FINGERPRINT_BYTES, genome_of
+from deap_gpso.trees.genome import genome_of
 
 
 class Snapshot(NamedTuple):
@@ -50,13 +55,13 @@ def encode_snapshot(snapshot: Snapshot, codec: IndividualCodec) -> dict[str, Any
         return numbers.get(id(point))
 
     swarm = dict(snapshot.swarm)
-    seen = [base64.b64encode(b"".join(part)).decode() for part in swarm.pop("seen").fingerprints()]
+    seen = list(map(encode_fingerprints, swarm.pop("seen").fingerprints()))
     return {
         **{name: encode_value(swarm[name], "the guidance's state", number) for name in swarm},
         "points": points,
         "ancestors": [each.ancestors() for each in codec.codecs],
         "seen": seen,
-        "logbook": _encode_log(snapshot.logbook, snapshot.generations),
+        "logbook": encode_log(snapshot.logbook, snapshot.generations),
         "random": encode_value(snapshot.random_state, "the state of a random generator"),
     }
 
@@ -75,28 +80,6 @@ def decode_snapshot(data: dict[str, Any], codec: IndividualCodec, swarm: Swarm) 
         points.append(Point(individual, genome_of(individual), rank, entry["rescores"], stale))
     names = swarm.state().keys() & data.keys() - {"seen"}
     state = {name: decode_value(data[name], points) for name in names}
-    state["seen"] = SeenTrees(*map(_split_fingerprints, data["seen"])).state()
-    logbook = _decode_log(data["logbook"])
+    state["seen"] = SeenTrees(*map(decode_fingerprints, data["seen"])).state()
+    logbook = decode_log(data["logbook"])
     return Snapshot(state, logbook, len(logbook), decode_value(data["random"]))
-
-
-def _split_fingerprints(text: str) -> list[bytes]:
-    joined, size = base64.b64decode(text), FINGERPRINT_BYTES
-    return [joined[start : start + size] for start in range(0, len(joined), size)]
-
-
-def _encode_log(logbook: tools.Logbook, count: int) -> dict[str, Any]:
-    return {
-        "records": [
-            {name: encode_value(value, f"the statistic {name!r}") for name, value in record.items()}
-            for record in logbook[:count]
-        ],
-        "chapters": {name: _encode_log(part, count) for name, part in logbook.chapters.items()},
-    }
-
-
-def _decode_log(data: dict[str, Any]) -> tools.Logbook:
-    logbook = tools.Logbook()
-    logbook += [{name: decode_value(row[name]) for name in row} for row in data["records"]]
-    logbook.chapters.update({name: _decode_log(part) for name, part in data["chapters"].items()})
-    return logbook
