@@ -9,9 +9,9 @@ from typing import Any
 from deap import algorithms, base, gp, tools
 
 from deap_gpso import checks
+from deap_gpso.logbook import Log
 from deap_gpso.operators.distance import shd, shd_up_to
 from deap_gpso.operators.substitution import replace_crossover, swap_subtrees, undecorated
-from deap_gpso.runs.log import Log
 from deap_gpso.scoring import admit, rank, score
 from deap_gpso.trees.geometry import Individual
 

@@ -9,12 +9,12 @@ from typing import Any
 from deap import base, tools
 
 from deap_gpso import checks
+from deap_gpso.logbook import Log
 from deap_gpso.runs.budget import Budget
 from deap_gpso.runs.checkpoint import Checkpoint
-from deap_gpso.runs.log import Log
 from deap_gpso.runs.run import SwarmRun
 from deap_gpso.stored.checkpoint_file import stored_settings
-from deap_gpso.swarm.guidance.choice import GUIDANCES
+from deap_gpso.swarm.settings import GUIDANCES
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual
 
@@ -93,10 +93,7 @@ def eaGPSO(
     if verbose and has_choice:
         print(f"guidance: {swarm.settings['guidance']}")
 
-    watched = callback is not None
-    with SwarmRun(
-        swarm, toolbox, budget, log, file, pset=pset, progress=progress, has_callback=watched
-    ) as run:
+    with SwarmRun(swarm, toolbox, budget, log, file, pset, progress, callback is not None) as run:
         while run.goes_on:
             while run.needs_move:
                 run.score(swarm.generate(budget.left or None))

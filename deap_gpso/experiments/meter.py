@@ -16,7 +16,7 @@ from deap_gpso.noise import REPEATS, Sample
 from deap_gpso.problems.base import Problem
 from deap_gpso.randomness import random_state_kept
 from deap_gpso.scoring import non_dominated
-from deap_gpso.swarm.guidance.choice import choose_guidance
+from deap_gpso.swarm.settings import choose_guidance
 from deap_gpso.trees.geometry import Individual, replace_nodes, trees_of
 from deap_gpso.trees.references import tree_size
 

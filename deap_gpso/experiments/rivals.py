@@ -27,6 +27,7 @@ from deap_gpso.noise import Sample, same_values
 from deap_gpso.problems.base import Problem
 from deap_gpso.trees.genome import Genome, fingerprint, genome_of
 from deap_gpso.trees.geometry import Individual, replace_nodes, trees_of
+from deap_gpso.trees.seen import SeenTrees
 
 _HEIGHT, _SIZE = 17, 255
 _MUTATIONS = 10  # of a tree that was seen before, so that a small search space cannot hang a run
@@ -219,7 +220,7 @@ class _Variation:
         heights = [height for genome in genomes for height in (genome.lowest, genome.height)]
         largest = max(genome.largest for genome in genomes)
         self._bounds = min(1, *heights), max(_HEIGHT, *heights), max(_SIZE, 2 * largest)
-        self._seen = set(map(fingerprint, genomes))
+        self._seen = SeenTrees(recent=map(fingerprint, genomes))
         self._meter, self._mutate, self._limits = meter, toolbox.mutate, self._bounds
         self._cxpb, self._unique = cxpb, unique
         self._toolbox = copy(toolbox)
@@ -240,10 +241,9 @@ class _Variation:
         children, genome = self._within_limits(operator, *parents)
         if self._unique:
             tries = _MUTATIONS
-            while (key := fingerprint(genome)) in self._seen and tries:
+            while not self._seen.add(fingerprint(genome)) and tries:
                 children[:1], genome = self._within_limits(self._mutate, children[0])
                 tries -= 1
-            self._seen.add(key)
         return children
 
     def _within_limits(

@@ -4,12 +4,12 @@ import sys
 
 from deap import base
 
+from deap_gpso.logbook import Log
 from deap_gpso.noise import REPEATS, Sample, same_values
 from deap_gpso.randomness import random_state_kept, set_random_state
 from deap_gpso.runs.checkpoint import Checkpoint
-from deap_gpso.runs.log import Log
 from deap_gpso.runs.snapshot import Snapshot
-from deap_gpso.scoring import rank, score
+from deap_gpso.scoring import score
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.genome import genome_of, holds
 from deap_gpso.trees.geometry import Individual
@@ -29,13 +29,9 @@ def resume(
     # A refusal must leave the hall of fame as it is.
     swarm.restore({name: part for name, part in saved.swarm.items() if name != "halloffame"})
     level, refresh = swarm.rescoring.level, swarm.rescoring.refresh
-    if swarm.has_started:
-        bests = swarm.guidance.order(swarm.guidance.bests())
-        stored = [point.individual for point in bests if point.rank]
-    else:
-        stored = [
-            point.individual for point, *_ in saved.swarm["waiting"] if rank(point.individual)
-        ]
+    guidance, waiting = swarm.guidance, [point for point, *_ in saved.swarm["waiting"]]
+    points = guidance.order(guidance.bests()) if swarm.has_started else waiting
+    stored = [p.individual for p in points if not p.stale and guidance.rank(p.individual)]
     with random_state_kept():
         difference = _difference(stored[:: max(1, len(stored) // CHECKED)][:CHECKED], toolbox)
     may_change = has_callback or level.seen or refresh.tasks or refresh.announced or refresh.fresh

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from deap import tools
 
+from deap_gpso.logbook import copy_records
 from deap_gpso.randomness import get_random_state
-from deap_gpso.runs.log import copy_records
 from deap_gpso.stored.checkpoint_file import (
     decode_fingerprints,
     decode_log,
@@ -15,9 +15,9 @@ from deap_gpso.stored.checkpoint_file import (
 from deap_gpso.stored.individuals import IndividualCodec
 from deap_gpso.stored.values import decode_value, encode_value
 from deap_gpso.swarm.guidance.base import Point
-from deap_gpso.swarm.seen import SeenTrees
 from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.genome import genome_of
+from deap_gpso.trees.seen import SeenTrees
 
 
 class Snapshot(NamedTuple):

@@ -1,9 +1,10 @@
 """Whether a tree stays sane on rows a little unlike the known ones, which need no targets."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
+from deap_gpso.supervised import losses
 from deap_gpso.supervised.columns import Column, as_floats, join
 from deap_gpso.supervised.sample import OVERSHOOT, is_continuous
 from deap_gpso.supervised.task import Supervised
@@ -13,11 +14,17 @@ ROWS, MAX_BYTES = 1024, 2**22
 REACH = 0.15  # beyond each end of a column, as a share of its range
 
 
-def straying(tasks: Sequence[Supervised]) -> Callable[[Individual], bool]:
+def straying(
+    validation: Supervised | None, training: Supervised | None
+) -> Callable[[Individual], bool]:
     """Return a test of whether a tree's output can lie far outside the range of the targets.
 
-    It runs the tree on rows of the tasks in which one value has been drawn anew.
+    It runs the tree on rows of the tasks in which one value has been drawn anew. Only a
+    squared or absolute loss says that outputs should be near the targets.
     """
+    if validation is None or validation.loss not in (losses.squared, losses.absolute):
+        return lambda _: False
+    tasks = [validation, training] if training else [validation]
     rng = np.random.default_rng(0)
     targets = np.concatenate([as_floats(task.target, len(task)) for task in tasks])
     margin = OVERSHOOT * np.ptp(targets)

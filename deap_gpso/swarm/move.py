@@ -16,10 +16,10 @@ from deap_gpso.operators.mutation import subtree_mutation
 from deap_gpso.operators.static_limits import StaticLimits
 from deap_gpso.swarm.guidance.base import Point
 from deap_gpso.swarm.limits import TRY_BEYOND, Limits
-from deap_gpso.swarm.seen import SeenTrees
 from deap_gpso.trees.genome import Forest, Genome, fingerprint, genome_of, set_genome
 from deap_gpso.trees.geometry import Individual, replace_nodes
 from deap_gpso.trees.layout import Layout
+from deap_gpso.trees.seen import SeenTrees
 
 MUTATION_TRIES = 10  # bounded, so that a search space that is used up cannot hang a run
 
@@ -48,22 +48,23 @@ class Move:
         self._plain_classes = (type(sample), type(sample.fitness)) if is_plain else (None, None)
         crossover, limits = split_static_limits(self._mate)
         self._core = core_of(crossover)
-        self._mate_limits = StaticLimits(limits, sample) if limits and self._core else None
-        self._mutate_limits = None
+        # A crossover that is called as it stands applies its own limits.
+        self._mate_limits = StaticLimits(limits if self._core else [], sample)
         self._cross: Callable[..., Individual] = self._cross_whole
+        limits = []
         if is_tree(sample):
             self._mutate, limits = split_static_limits(self._mutate)
-            self._mutate_limits = StaticLimits(limits, sample) if limits else None
         else:
             ways = ListOperator("mate", self._cross_whole, self._cross_each_tree)
             self._cross = partial(ways, self._mate)
             self._mutate = list_mutation(self._mutate, self._pset, self._rng)
+        self._mutate_limits = StaticLimits(limits, sample)
         self._subtree_mutation = subtree_mutation(self._mutate)
 
     def combine(self, parents: Sequence[Point], steps: Steps) -> tuple[Individual, Genome]:
         """Return the convex combination of a position, its leader and its memory."""
         limits, (position, leader, memory) = self._limits, parents
-        self._beyond_reach = limits.is_soft and self._rng.random() < TRY_BEYOND
+        self._beyond_reach = beyond = limits.is_soft and self._rng.random() < TRY_BEYOND
         genomes = position.genome, leader.genome, memory.genome
         if self._core:
             genome = combine_genomes(genomes, steps, self._core, self._rng)
@@ -71,9 +72,7 @@ class Move:
         else:
             child = self._cross([parent.individual for parent in parents], steps)
             genome = genome_of(child)
-        if limits.allow(genome, self._beyond_reach, genomes) and (
-            self._mate_limits is None or self._mate_limits.allow(child, genome)
-        ):
+        if limits.allow(genome, beyond, genomes) and self._mate_limits.allow(child, genome):
             return child, genome
         # The particle stays. If it began beyond the limits, it joins a guide within them.
         stay = next((parent for parent in parents if limits.allow(parent.genome)), position)
@@ -109,9 +108,8 @@ class Move:
             child = first_returned(self._mutate(child), "mutate", "(individual,)")
             mutated = genome_of(child)
             del child.fitness.values
-        if self._limits.allow(mutated, self._beyond_reach) and (
-            self._mutate_limits is None or self._mutate_limits.allow(child, mutated)
-        ):
+        is_allowed = self._limits.allow(mutated, self._beyond_reach)
+        if is_allowed and self._mutate_limits.allow(child, mutated):
             return child, mutated
         child.__dict__.update(attributes)
         set_genome(child, genome)

@@ -16,7 +16,6 @@ from deap_gpso.randomness import python_generator
 from deap_gpso.scoring import is_scored, plain_numbers
 from deap_gpso.supervised.task import check_direction
 from deap_gpso.swarm.guidance.base import Guidance, Point
-from deap_gpso.swarm.guidance.choice import choose_guidance
 from deap_gpso.swarm.guidance.ranked import Parsimonious
 from deap_gpso.swarm.limits import TIGHT_SIZE, Limit, Limits
 from deap_gpso.swarm.move import Move
@@ -24,12 +23,12 @@ from deap_gpso.swarm.noise.rescoring import Rescoring
 from deap_gpso.swarm.population import Fame, Population
 from deap_gpso.swarm.restarts import Restarts
 from deap_gpso.swarm.scheduler import Request, Scheduler
-from deap_gpso.swarm.seen import SeenTrees
-from deap_gpso.swarm.settings import SwarmSize, resolve_swarm_size, resolve_weights
+from deap_gpso.swarm.settings import SwarmSize, choose_guidance, resolve_swarm_size, resolve_weights
 from deap_gpso.swarm.topology import Topology, neighbourhoods
 from deap_gpso.swarm.validation import Validation
 from deap_gpso.trees.genome import fingerprint, genome_of, holds
 from deap_gpso.trees.geometry import Individual
+from deap_gpso.trees.seen import SeenTrees
 
 NODES_A_TRY, SLOTS_A_TRY = 10, 6  # of the best tree and of a move, for each try at shrinking it
 _point = partial(tuple.__new__, Point)  # twice as quick as Point
@@ -160,7 +159,7 @@ class Swarm:
         self._population = Population(population, toolbox.clone)
         self._fame = Fame(halloffame, inner.rank)
         self._positions: list[Point] = []
-        self._asked = 0
+        self._asked, self._batch = 0, batch
         self.settings: dict[str, Any] = {
             "guidance": name,
             **weights,
@@ -207,7 +206,7 @@ class Swarm:
     @property
     def due(self) -> int:
         """The most trees that the next `generate()` gives."""
-        return self._scheduler.due
+        return len(self._scheduler.waiting) or self._scheduler.slots or self._batch
 
     @property
     def mid_generation(self) -> bool:
@@ -238,9 +237,7 @@ class Swarm:
     def update(self, evaluated: Sequence[Individual]) -> None:
         """Take back the trees of `generate`, in order and scored. You may have improved them."""
         self.observe(evaluated)
-        if not self.mid_generation:
-            self.validate()
-        self.report()
+        self.report(validate=not self.mid_generation)
 
     def observe(self, evaluated: Sequence[Individual]) -> None:
         """Do the part of `update` that the next move needs."""
@@ -268,13 +265,10 @@ class Swarm:
             if self.validation:
                 self.validation.observe(new)
 
-    def validate(self) -> None:
-        """Score with `validate` the trees that have become the best of their size."""
-        if self.validation:
-            self.validation.update(self.rescoring)
-
-    def report(self) -> None:
+    def report(self, *, validate: bool = False) -> None:
         """Fill `population` and the hall of fame, whose values a user may then delete."""
+        if validate and self.validation:
+            self.validation.update(self.rescoring)
         if not self._positions:  # generation 0 was interrupted
             self.population[:] = [request[0] for request in self._scheduler.waiting]
             return

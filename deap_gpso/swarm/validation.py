@@ -13,7 +13,6 @@ from deap_gpso.answers import answer_among, mean_total
 from deap_gpso.noise import REPEATS, Sample, as_floats
 from deap_gpso.randomness import random_state_kept, seed_generators
 from deap_gpso.scoring import naming_the_tree
-from deap_gpso.supervised import losses
 from deap_gpso.supervised.extrapolation import straying
 from deap_gpso.supervised.task import task_of
 from deap_gpso.swarm.guidance.base import Guidance, Point, Stateful
@@ -68,10 +67,8 @@ class Validation(Stateful):
                 "Score the front on your other data after the run, or pass guidance='ranked'."
             )
         self._validate, self._toolbox, self._guidance = validate, toolbox, guidance
-        self._task, self._is_wild = task_of(validate), None
-        if self._task and self._task.loss in (losses.squared, losses.absolute):
-            training = task_of(getattr(toolbox, "evaluate", None))
-            self._is_wild = straying([self._task, training] if training else [self._task])
+        self._task = task_of(validate)
+        self._is_wild = straying(self._task, task_of(getattr(toolbox, "evaluate", None)))
         self.by_size: dict[int, Point] = {}
         self.points: dict[bytes, Point] = {}
         self.scores: dict[bytes, list[Any]] = {}
@@ -170,7 +167,7 @@ class Validation(Stateful):
             seed_generators(random.getrandbits(32) + self.calls)
             for key, terms in zip(keys, self._terms(keys), strict=True):
                 self.scores[key] = [*self.scores.get(key, ()), terms]
-                if self._is_wild and self._is_wild(self.points[key].individual):
+                if self._is_wild(self.points[key].individual):
                     self.strays.append(key)
         self.calls += len(keys)
 

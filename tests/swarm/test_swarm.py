@@ -11,8 +11,8 @@ import deap_gpso
 from deap_gpso import Swarm
 from deap_gpso.problems import SantaFeAnt
 from deap_gpso.scoring import score
-from deap_gpso.swarm import seen
 from deap_gpso.swarm.topology import neighbourhoods
+from deap_gpso.trees import seen
 from tests.support import (
     ARRAYS,
     PLAIN,

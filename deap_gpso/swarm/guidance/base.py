@@ -175,5 +175,4 @@ def map_points(data: Any, change: Callable[[Point], Any] | None = None) -> Any:
 
 def distinct(points: Iterable[Point]) -> list[Point]:
     """Return each point once, in the order given."""
-    points = list(points)
-    return list(dict(zip(map(id, points), points, strict=True)).values())
+    return list({id(point): point for point in points}.values())

@@ -33,15 +33,8 @@ class Ranked(Guidance):
         return list(self.personal)
 
     def guides(self) -> list[tuple[Point, Point]]:
-        bests = self.personal
-        rank_of = [best.rank for best in bests].__getitem__
-        guides = []
-        previous, leader = None, 0
-        for near, best in zip(self.neighbourhoods, bests, strict=True):
-            if near is not previous:  # the global topology shares one tuple
-                previous, leader = near, max(near, key=rank_of)
-            guides.append((bests[leader], best))
-        return guides
+        ranks = [best.rank for best in self.personal]
+        return self._guides(range(len(ranks)), ranks)
 
     def observe(self, particle: int, point: Point) -> None:
         # An equal score replaces a best, so that particles drift over plateaus.
@@ -50,6 +43,16 @@ class Ranked(Guidance):
 
     def bests(self) -> list[Point]:
         return distinct(self.personal)
+
+    def _guides(self, particles: range, merits: list[Any]) -> list[tuple[Point, Point]]:
+        """Return the guides of some particles, which judge each best by its merit."""
+        bests, merit_of, guides = self.personal, merits.__getitem__, []
+        previous, leader = None, 0
+        for particle in particles:
+            if (near := self.neighbourhoods[particle]) is not previous:  # "global" shares one
+                previous, leader = near, max(near, key=merit_of)
+            guides.append((bests[leader], bests[particle]))
+        return guides
 
 
 class Parsimonious(Ranked):
@@ -92,12 +95,9 @@ class Parsimonious(Ranked):
         figures = list(zip(values, costs, ties, strict=True))
         for kind, price in enumerate(PRICES):
             price *= self.scale
-            merit = [(value - price * cost, tie) for value, cost, tie in figures].__getitem__
-            previous, leader = None, 0
-            for particle in range(kind, len(bests), len(PRICES)):
-                if (near := self.neighbourhoods[particle]) is not previous:
-                    previous, leader = near, max(near, key=merit)
-                guides[particle] = bests[leader], bests[particle]
+            merits = [(value - price * cost, tie) for value, cost, tie in figures]
+            particles = range(kind, len(bests), len(PRICES))
+            guides[kind :: len(PRICES)] = self._guides(particles, merits)
         return guides
 
     def observe(self, particle: int, point: Point) -> None:

@@ -57,12 +57,10 @@ class Races(Stateful):
 
     def judge_challengers(self) -> None:
         """Pass on those that have had a second score, which the guidance then judges them by."""
-        waiting, self.challengers = self.challengers, []
-        for particle, point in waiting:
+        for particle, point in self.challengers:
             if point.rescores:
                 self._guidance.observe(particle, point)
-            else:
-                self.challengers.append((particle, point))
+        self.challengers = [each for each in self.challengers if not each[1].rescores]
 
     def standings(self) -> list[Point]:
         """Return the finalists and the bests, the answer first."""

@@ -57,9 +57,7 @@ class Rescoring(Wrapper):
 
     def guides(self) -> list[tuple[Point, Point]]:
         guides = self._inner.guides()
-        if self.level.seen:
-            guides = self.races.guided(guides)
-        return guides
+        return self.races.guided(guides) if self.level.seen else guides
 
     def observe(self, particle: int, point: Point) -> None:
         (self.races if self.level.seen else self._inner).observe(particle, point)
