@@ -120,14 +120,15 @@ class Evaluator:
             outputs = [release(self._output(trees, main)) for main in self._mains]
             return outputs if len(outputs) > 1 else outputs[0]
         trees = trees_of(individual)
-        outputs = [release(self._output([tree], 0)) for tree in trees]
+        if all(map(_is_child, trees)):
+            outputs = list(map(release, self._children_outputs([tree[0] for tree in trees], 0)))
+        else:
+            outputs = [release(self._output([tree], 0)) for tree in trees]
         return outputs if trees is individual else outputs[0]
 
     def __getstate__(self) -> tuple[Any, ...]:
-        inputs, names, _ = self._current_scope()
-        if any(_was_edited(each.watched, each.watched) for each in names):
-            self._bind(inputs, self._scope.memory.successor())
-        return self._sets, self._has_one_set, self._mains, inputs, self._scope.memory
+        inputs, _, memory = self._unedited_scope()
+        return self._sets, self._has_one_set, self._mains, inputs, memory
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._sets, self._has_one_set, self._mains, inputs, memory = state
@@ -138,6 +139,8 @@ class Evaluator:
 
     def _output(self, trees: Sequence[Tree], main: int, every: list[Any] | None = None) -> Any:
         """Return the held output of `trees[main]`, and put that of each of its nodes in `every`."""
+        if _is_child(trees[main]) and every is None and len(trees) == len(self._mains):
+            return self._children_outputs(trees[main], main)[0]
         inputs, names, memory = self._current_scope()
         tree, place, own = trees[main], self._sets[main].place, names[main]
         used: set[str] = set()
@@ -147,19 +150,14 @@ class Evaluator:
                 trees = list(map(expanded, trees))  # a reference's output would vary with the ADFs
                 tree = trees[main]
                 own, aliases = self._with_adfs(trees, main, names, memory)
-            is_child = every is None and len(tree) == 1 and type(tree[0]) is Reference
-            subtrees = [] if is_child else _look_up(tree, place, memory, aliases, used)
-            references = (
-                tree if is_child else () if own.values.keys() >= used else references_in(tree)
-            )
+            subtrees = _look_up(tree, place, memory, aliases, used)
+            references = () if own.values.keys() >= used else references_in(tree)
             for _, _, watched in names:
                 if watched and _was_edited(watched, watched if aliases or references else used):
                     self._bind(inputs, memory.successor())
                     return self._output(trees, main, every)
             if references:
                 outputs = _Ancestry(place, own, memory).run(references)
-                if is_child:
-                    return outputs[tree[0].name]
                 own = own._replace(values=own.values | outputs)
             if every is None:
                 return _run(subtrees[-1], own, memory)
@@ -171,6 +169,14 @@ class Evaluator:
         finally:
             if memory.room < 0:
                 memory.clear()
+
+    def _children_outputs(self, references: Sequence[Reference], main: int) -> list[Any]:
+        """Return the held outputs of trees that are one reference each. They share one pass."""
+        _, names, memory = self._unedited_scope()
+        outputs = _Ancestry(self._sets[main].place, names[main], memory).run(references)
+        if memory.room < 0:
+            memory.clear()
+        return [outputs[reference.name] for reference in references]
 
     def _with_adfs(
         self, trees: Sequence[Tree], main: int, names: list[_Names], memory: Memory
@@ -229,6 +235,15 @@ class Evaluator:
         }
         return _Names(values, functions, watched)
 
+    def _unedited_scope(self) -> _Scope:
+        """Start afresh if any input was edited too, whichever of them a tree may use."""
+        inputs, names, memory = self._current_scope()
+        for _, _, watched in names:
+            if _was_edited(watched, watched):
+                self._bind(inputs, memory.successor())
+                break
+        return self._scope
+
     def _current_scope(self) -> _Scope:
         """Start afresh if a name was added to a set, or was given another meaning."""
         self._version.check()
@@ -259,6 +274,11 @@ class _Version:
                 "worker's global Evaluator has the old inputs. Send the evaluator along with each "
                 'batch: toolbox.register("evaluate", evaluate, run=run)'
             )
+
+
+def _is_child(tree: Tree) -> bool:
+    """Tell whether a tree is a single reference, as a semantic operator leaves it."""
+    return len(tree) == 1 and type(tree[0]) is Reference
 
 
 def _was_edited(watched: dict[str, Callable[[], bool]], names: Iterable[str]) -> bool:
@@ -344,7 +364,7 @@ class _Distant(Exception):
 class _Ancestry:
     """The running of references in one call. Each ancestor that is not kept runs once."""
 
-    __slots__ = ("_memory", "_names", "_outputs", "_place")
+    __slots__ = ("_memory", "_names", "_newest", "_outputs", "_place")
 
     def __init__(self, place: int, names: _Names, memory: Memory) -> None:
         self._place, self._names, self._memory = place, names, memory
@@ -354,6 +374,7 @@ class _Ancestry:
         """Return outputs by name, among them those of `references`."""
         try:
             for reference in references:
+                self._newest = reference.serial
                 self._output(reference, _NEAR)
         except _Distant:
             self._run_oldest_first(references)
@@ -367,7 +388,7 @@ class _Ancestry:
             if not generations:
                 raise _Distant
             outputs[name] = output = self._run_steps(reference, generations - 1)
-            self._memory.keep_reference(name, output)
+            self._memory.keep_reference(name, output, self._newest - reference.serial)
         return outputs[name]
 
     def _run_steps(self, reference: Reference, generations: int) -> Any:
@@ -398,11 +419,13 @@ class _Ancestry:
         last_child = {parent.name: each for each in ancestors for parent in each.parents}
         for reference in references:
             last_child.pop(reference.name, None)
-        for each in ancestors:
-            self._output(each, 1)
-            for parent in each.parents:  # so that it needs room for one generation only
-                if last_child.get(parent.name) is each:
-                    outputs.pop(parent.name, None)
+        for age, each in zip(range(len(ancestors), 0, -1), ancestors, strict=True):
+            outputs[each.name] = output = self._run_steps(each, 0)
+            if age <= memory.most_references:  # an older one would be dropped again
+                memory.keep_reference(each.name, output)
+            for node in each.steps:  # so that it needs room for one generation only
+                if type(node) is Reference and last_child.get(node.name) is each:
+                    outputs.pop(node.name, None)
         if len(ancestors) * size_of(outputs[references[0].name]) > memory.max_bytes:
             memory.note_overflow()
 

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 from weakref import WeakValueDictionary
@@ -15,7 +16,7 @@ from deap_gpso.trees.geometry import Individual, Node, Tree, replace_nodes, tree
 
 MAX_EXPANDED = 200_000  # nodes
 _SMALL = 4  # nodes; a random tree of this size soon comes again
-_MOST_SHARED = 4096
+_SHARED, _MOST_SHARED = "@@", 4096
 _LASTING = {gp.Primitive, gp.Terminal}  # an ephemeral constant never comes again
 
 _serials = itertools.count()
@@ -52,9 +53,10 @@ class Reference(gp.Terminal):
     __slots__ = ("__weakref__", "serial", "size", "steps")
     arity = 0
 
-    def __init__(self, steps: Sequence[Node], name: str | None = None) -> None:
-        gp.Terminal.__init__(self, name or _new_name(), True, steps[0].ret)
+    def __init__(self, steps: Sequence[Node], name: str | None = None, mark: str = "@") -> None:
         self.steps, self.serial = tuple(steps), next(_serials)
+        name = name or f"{mark}{_prefix(os.getpid())}{self.serial}"
+        gp.Terminal.__init__(self, name, True, steps[0].ret)
         self.size = expanded_size(self.nodes)
 
     @property
@@ -71,7 +73,7 @@ class Reference(gp.Terminal):
     @property
     def is_shared(self) -> bool:
         """Whether it comes from `shared`. Its name says so, since that is what files keep."""
-        return bool(self.name.startswith("@@"))
+        return bool(self.name.startswith(_SHARED))
 
     def format(self) -> str:
         """Return the tree in full, for `str` and so for `gp.compile`."""
@@ -88,9 +90,10 @@ class Reference(gp.Terminal):
         return _restore, (_NEW_PICKLE, _Ancestors(self), self.nodes, self.name)
 
 
-def _new_name() -> str:
-    """Unique across processes, and drawn without disturbing a seeded run."""
-    return f"@{os.urandom(10).hex()}"
+@lru_cache(maxsize=1)
+def _prefix(_process: int) -> str:
+    """Unique to a process, and drawn without disturbing a seeded run."""
+    return os.urandom(8).hex()
 
 
 def tree_size(individual: Individual) -> int:
@@ -137,7 +140,7 @@ def shared(nodes: list[Node]) -> list[Node]:
     if (reference := _shared.get(key)) is None:
         if len(_shared) >= _MOST_SHARED:
             _shared.clear()
-        reference = _shared[key] = Reference(nodes, f"@{_new_name()}")
+        reference = _shared[key] = Reference(nodes, mark=_SHARED)
     return [reference]
 
 

@@ -28,6 +28,7 @@ CXPB = 0.7
 # `scale` is the largest step in standard deviations of the target; without it that step is 1.
 METHODS = {
     "crossover": {"tournament": 2, "cxpb": CXPB},  # as slim_gsgp is run
+    "crossover, plain": {"tournament": 2, "cxpb": CXPB, "plain": True},  # as eaSimple would work
     "GSGP": {"tournament": 5, "scale": 0.3},
     "SLIM": {"tournament": 15, "scale": 1.0, "deflate": 0.7},
 }
@@ -43,7 +44,9 @@ def split(path, seed):
     return np.split(table, [round(0.7 * len(table))])
 
 
-def ours(train, test, seed, generations, start, tournament, cxpb=0.0, deflate=0.0, scale=None):
+def ours(
+    train, test, seed, generations, start, tournament, cxpb=0, deflate=0, scale=0, plain=False
+):
     from deap import base, creator, gp, tools
 
     import deap_gpso
@@ -63,44 +66,52 @@ def ours(train, test, seed, generations, start, tournament, cxpb=0.0, deflate=0.
 
         expr = partial(gp.generate, min_=HEIGHT, max_=HEIGHT, condition=is_leaf)
 
-    def rmse(run, targets, tree):
-        misses = run(tree) - targets
-        return ((float(misses.dot(misses)) / len(misses)) ** 0.5,)
-
     def scorer(rows):
         *columns, targets = rows.T.copy()
-        return partial(rmse, deap_gpso.Evaluator(pset, *columns), targets)
+        run = deap_gpso.Evaluator(pset, *columns)
+
+        def rmse(trees):
+            for output in map(run, trees) if plain else run(trees):
+                misses = output - targets
+                yield (float(misses.dot(misses)) / len(misses)) ** 0.5
+
+        return rmse
+
+    def score(trees):
+        for tree, error in zip(trees, errors(trees), strict=True):
+            tree.fitness.values = (error,)
 
     creator.create("Error", base.Fitness, weights=(-1.0,))
     creator.create("Tree", gp.PrimitiveTree, fitness=creator.Error)
     toolbox = base.Toolbox()
+    if not plain:
+        toolbox.register("clone", creator.Tree)  # a child has no use for its parent's fitness
+    toolbox.register("select", tools.selTournament, tournsize=tournament)
     toolbox.register("mate", deap_gpso.cxGeometricSemantic, expr=expr, ops=ops)
     step = 0.0, (scale * train[:, -1].std() if scale else 1.0)
     mix = {"gsgp_share": 1, "deflate": deflate, "step": step}
     toolbox.register("mutate", deap_gpso.mutMix, expr=expr, ops=ops, **mix)
 
     random.seed(seed)
-    marks, evaluate = [time.process_time()], scorer(train)
+    marks, errors = [time.process_time()], scorer(train)
     given = [deap_gpso.parse_tree(text, pset) for text in start]
     trees = given or [gp.genHalfAndHalf(pset, 1, HEIGHT) for _ in range(POPULATION)]
     population = list(map(creator.Tree, trees))
-    for tree in population:
-        tree.fitness.values = evaluate(tree)
+    score(population)
     for _ in range(generations):  # as in slim_gsgp, one elite and one operator for each child
-        children = list(map(toolbox.clone, tools.selTournament(population, POPULATION, tournament)))
-        for pair in zip(children[::2], children[1::2], strict=True):
-            if random.random() < cxpb:
-                toolbox.mate(*pair)
+        children = list(map(toolbox.clone, toolbox.select(population, POPULATION - 1)))
+        crossed = [random.random() < cxpb for _ in children]
+        partners = toolbox.select(population, sum(crossed))
+        for tree, is_crossed in zip(children, crossed, strict=True):
+            if is_crossed:  # slim_gsgp makes no second child
+                toolbox.mate(tree, gp.PrimitiveTree(partners.pop()))
             else:
-                for tree in pair:
-                    toolbox.mutate(tree)
-        children.pop()
-        for tree in children:
-            tree.fitness.values = evaluate(tree)
+                toolbox.mutate(tree)
+        score(children)
         population = tools.selBest(population, 1) + children
         marks.append(time.process_time())
     best = tools.selBest(population, 1)[0]
-    (test_error,) = scorer(test)(best)
+    (test_error,) = scorer(test)([best])
     tenths = np.array_split(1000 * np.diff(marks), 10)
     return {
         "train": best.fitness.values[0],
@@ -185,7 +196,7 @@ def main():
                 python = options.rival_python if method == "slim_gsgp" else sys.executable
                 twin = (key | {"method": "slim_gsgp"}).items()
                 starts = [row["start"] for row in rows if twin <= row.items()]
-                start = starts[0] if starts and method == "crossover" else []
+                start = starts[0] if starts and method.startswith("crossover") else []
                 job = json.dumps([table, method, seed, options.generations, start])
                 output = subprocess.check_output([python, __file__, "--one"], input=job, text=True)
                 rows.append(key | json.loads(output))
