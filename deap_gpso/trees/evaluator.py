@@ -364,7 +364,7 @@ class _Distant(Exception):
 class _Ancestry:
     """The running of references in one call. Each ancestor that is not kept runs once."""
 
-    __slots__ = ("_memory", "_names", "_newest", "_outputs", "_place")
+    __slots__ = ("_memory", "_names", "_outputs", "_place")
 
     def __init__(self, place: int, names: _Names, memory: Memory) -> None:
         self._place, self._names, self._memory = place, names, memory
@@ -374,7 +374,6 @@ class _Ancestry:
         """Return outputs by name, among them those of `references`."""
         try:
             for reference in references:
-                self._newest = reference.serial
                 self._output(reference, _NEAR)
         except _Distant:
             self._run_oldest_first(references)
@@ -388,7 +387,7 @@ class _Ancestry:
             if not generations:
                 raise _Distant
             outputs[name] = output = self._run_steps(reference, generations - 1)
-            self._memory.keep_reference(name, output, self._newest - reference.serial)
+            self._memory.keep_reference(name, output)
         return outputs[name]
 
     def _run_steps(self, reference: Reference, generations: int) -> Any:

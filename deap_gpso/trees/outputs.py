@@ -265,7 +265,7 @@ class Memory:
         self.rows = 0  # of a table, for primitives that run row by row
         self.references: dict[str, Subtree] = {}  # those whose outputs are kept, by name
         # Most references are soon dead, and memory that is used again is quicker than fresh.
-        self.most_references = _FIRST_REFERENCES  # grows whenever an ancestor is missed
+        self.most_references = _FIRST_REFERENCES  # doubles whenever old ancestors must run
         self._overflows = 0
         self.clear()
 
@@ -301,15 +301,10 @@ class Memory:
         held = Opaque(None) if value is None else hold(value)
         return self.add(table, key, size_of(value) + (len(key) if type(key) is bytes else 0), held)
 
-    def keep_reference(self, name: str, output: Any, age: int = 0) -> None:
-        """Keep the output of a `Reference`. It is in no table, so it outlasts `clear`.
-
-        `age` is how many references were made between it and the tree that needed it.
-        """
+    def keep_reference(self, name: str, output: Any) -> None:
+        """Keep the output of a `Reference`. It is in no table, so it outlasts `clear`."""
         if not (size := size_of(output)):
             return
-        if age > self.most_references:  # it had been dropped too soon
-            self.most_references += 2
         if len(self.references) > self.most_references:
             self._make_room(self._output_room + _DROPPED_TOGETHER * size)
         self.keep(subtree := Subtree(name, None), output, size + _SUBTREE_BYTES)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 from deap import creator, gp, tools
@@ -93,6 +94,25 @@ def test_a_pareto_front_sees_every_tree():
     expected.update(scored)
     assert summary(front) == summary(expected)
     assert len(front) > 1
+
+
+def test_an_exception_leaves_a_pareto_front_as_the_last_generation_did():
+    def run(ngen, most):
+        calls, front = [], tools.ParetoFront()
+
+        def evaluate(individual):
+            calls.append(1)
+            if len(calls) > most:
+                raise KeyError
+            # Each tree of the unfinished generation would push all others off the front.
+            return (*squared_error(individual), len(individual)) if len(calls) <= 90 else (0, 0)
+
+        with suppress(KeyError):
+            toolbox = script_toolbox(evaluate, kind="MinimalTwo")
+            fly(toolbox, ngen=ngen, n=30, swarm_size=10, rescore=False, halloffame=front)
+        return summary(front)
+
+    assert run(5, 115) == run(2, 115) != run(3, 120)
 
 
 def test_a_users_own_weighted_crossover_and_clone_are_used():

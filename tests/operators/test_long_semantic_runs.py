@@ -96,6 +96,55 @@ def test_the_answer_predicts_and_is_saved_in_one_pass_over_its_ancestry():
     assert peak < len(ancestry(best)) * rows.nbytes / 10
 
 
+def test_a_list_of_children_shares_one_pass_over_their_ancestry():
+    population, toolbox = set_up(partial(error, Evaluator(PSET, X)))
+    evolve(population, toolbox, 50)
+    calls = []
+    for trees in (population[:1], population):
+        CALLS.clear()
+        outputs = Evaluator(PSET, X, max_bytes=0)(trees)
+        calls.append(len(CALLS))
+    assert calls[1] < 1.5 * calls[0]
+    assert [(np.mean((each - Y) ** 2),) for each in outputs] == [
+        tree.fitness.values for tree in population
+    ]
+
+
+def test_a_small_random_tree_runs_once_and_is_saved_in_its_place():
+    ops, run = deap_gpso.semantic_primitives(PSET, copy_up_to=0), Evaluator(PSET, X)
+    square = parse_tree("counted_product(ARG0, ARG0)", PSET)
+    tree = parse_tree("ARG0", PSET)
+    calls = []
+    for _ in range(2):
+        CALLS.clear()
+        run(*deap_gpso.mutGeometricSemantic(tree, lambda **_: square, ops=ops, step=0.5))
+        calls.append(len(CALLS))
+    assert calls[0] > calls[1] == 0
+    term = f"gs_mul(0.5, gs_sub(gs_logistic({square}), gs_logistic({square})))"
+    assert tree_text(tree).splitlines()[1:] == [
+        f"@2 = gs_add(@1, {term})",
+        f"@3 = gs_add(@2, {term})",
+        "@3",
+    ]
+
+
+@pytest.mark.parametrize(("cxpb", "deflate"), [(0.7, 0), (0, 0.5)])
+def test_the_room_for_parents_grows_with_the_population(monkeypatch, cxpb, deflate):
+    def late_calls():
+        _, toolbox = set_up(partial(error, Evaluator(PSET, X)))
+        toolbox.register("mutate", deap_gpso.mutMix, **toolbox.mutate.keywords, **mix)
+        population = toolbox.population(40)
+        for _ in range(2):
+            CALLS.clear()
+            algorithms.eaSimple(population, toolbox, cxpb, 1 - cxpb, 40, verbose=False)
+        return len(CALLS)
+
+    mix = {"gsgp_share": 1, "deflate": deflate}
+    with_room = late_calls()
+    monkeypatch.setattr("deap_gpso.trees.outputs._FIRST_REFERENCES", 4)
+    assert late_calls() < 1.2 * with_room
+
+
 def test_a_pool_and_edda_take_such_trees():
     evaluate = partial(error, Evaluator(PSET, X))
     ops = deap_gpso.semantic_primitives(PSET, copy_up_to=0)

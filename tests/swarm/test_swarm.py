@@ -2,7 +2,7 @@ import math
 import operator
 import random
 from copy import deepcopy
-from functools import wraps
+from functools import partial, wraps
 
 import pytest
 from deap import algorithms, base, creator, gp, tools
@@ -15,6 +15,7 @@ from deap_gpso.swarm.topology import neighbourhoods
 from deap_gpso.trees import seen
 from tests.support import (
     ARRAYS,
+    MIXED,
     PLAIN,
     TYPED,
     WEIGHTED,
@@ -100,6 +101,29 @@ def test_the_shortcut_past_an_undecorated_mate_changes_nothing(crossover, make):
     assert summary(fly(toolbox)[0]) == summary(direct)
     hoists = sum(weight in (0, 1) for weight in calls)  # which take one call, and not two
     assert len(calls) + hoists == 2 * 5 * 30
+
+
+@pytest.mark.parametrize("is_limited", [False, True])
+@pytest.mark.parametrize(
+    ("pset", "mutate", "options"),
+    [
+        (MIXED, gp.mutUniform, {"expr": partial(gp.genGrow, min_=0, max_=3)}),
+        (TYPED, gp.mutUniform, {"expr": partial(deap_gpso.genTyped, min_=0, max_=3)}),
+        (MIXED, deap_gpso.mutRegrow, {}),
+        (TYPED, deap_gpso.mutRegrow, {"height": 3}),
+    ],
+)
+def test_the_shortcut_past_a_subtree_mutation_changes_nothing(pset, mutate, options, is_limited):
+    def run(operator):
+        toolbox = script_toolbox(lambda individual: (len(individual) % 7,), pset)
+        toolbox.register("mutate", operator, pset=pset, **options)
+        if is_limited:
+            toolbox.decorate("mutate", gp.staticLimit(len, 12))
+        scored = spy_on(toolbox)
+        fly(toolbox, mutpb=0.8)
+        return list(map(str, scored))
+
+    assert run(mutate) == run(lambda individual, **given: mutate(individual, **given))
 
 
 def test_updates_are_synchronous_and_stay_in_the_neighbourhood():
