@@ -122,7 +122,8 @@ def semantic_primitives(
         )
     if not copy_up_to >= 0:
         raise ValueError(f"copy_up_to must be a number of nodes, 0 or more, got {copy_up_to!r}.")
-    pset.context.update({_BLEND: _blend, _SHIFT: _shift})
+    _reserve(pset, _BLEND, _blend)
+    _reserve(pset, _SHIFT, _shift)
     return SemanticPrimitives(
         pset,
         add=_make_known(pset, _ADD, operator.add, 2),
@@ -165,7 +166,7 @@ def mutGeometricSemantic(
         gs_add(ARG0, gs_mul(0.1, gs_sub(gs_logistic(ARG0), gs_logistic(ARG0))))
     """
     _check_arguments(ops, individual)
-    low, high = step if isinstance(step, (tuple, Sequence)) else (step, step)
+    low, high = step if isinstance(step, Sequence) else (step, step)
     if not (0 <= low <= high < math.inf and high > 0):
         raise ValueError(
             f"step must be a positive number or a range (low, high), got {step!r}. Try step=0.1."
@@ -350,12 +351,16 @@ def _opened(nodes: Sequence[Node]) -> Sequence[Node]:
 def _make_known(
     pset: gp.PrimitiveSetTyped, name: str, function: Callable[..., Any], arity: int
 ) -> gp.Primitive:
+    _reserve(pset, name, function)
+    return pset.mapping.setdefault(name, gp.Primitive(name, [pset.ret] * arity, pset.ret))
+
+
+def _reserve(pset: gp.PrimitiveSetTyped, name: str, function: Callable[..., Any]) -> None:
     if pset.context.setdefault(name, function) is not function:
         raise ValueError(
             f"The name {name!r} is reserved for the semantic operators, but {pset.name!r} "
             "already uses it. Give that primitive another name."
         )
-    return pset.mapping.setdefault(name, gp.Primitive(name, [pset.ret] * arity, pset.ret))
 
 
 def _check_arguments(ops: SemanticPrimitives, *trees: Any) -> None:

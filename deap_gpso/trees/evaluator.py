@@ -380,6 +380,7 @@ class _Ancestry:
         return self._outputs
 
     def _output(self, reference: Reference, generations: int) -> Any:
+        """Return an output, and run up to so many generations of references for it."""
         name, outputs = reference.name, self._outputs
         if (kept := self._memory.references.get(name)) and (output := kept.output) is not None:
             outputs[name], kept.used = output, True
@@ -388,6 +389,8 @@ class _Ancestry:
                 raise _Distant
             outputs[name] = output = self._run_steps(reference, generations - 1)
             self._memory.keep_reference(name, output)
+        elif type(outputs[name]) is Opaque and reference.is_shared:
+            return self._run_steps(reference, 0)  # each use is a tree with noise of its own
         return outputs[name]
 
     def _run_steps(self, reference: Reference, generations: int) -> Any:

@@ -128,6 +128,18 @@ def test_a_small_random_tree_runs_once_and_is_saved_in_its_place():
     ]
 
 
+@pytest.mark.parametrize("generations", [1, 10])
+def test_equal_random_trees_each_draw_their_own_noise(generations):
+    pset = gp.PrimitiveSet("main", 0)
+    pset.addPrimitive(lambda value: value + random.random(), 1, name="jitter")
+    pset.addTerminal(0.0)
+    ops, noisy = deap_gpso.semantic_primitives(pset, copy_up_to=0), parse_tree("jitter(0.0)", pset)
+    tree = parse_tree("0.0", pset)
+    for _ in range(generations):
+        deap_gpso.mutGeometricSemantic(tree, lambda **_: noisy, ops=ops)
+    assert Evaluator(pset)(tree) != 0  # which one draw for both sides of a term would give
+
+
 @pytest.mark.parametrize(("cxpb", "deflate"), [(0.7, 0), (0, 0.5)])
 def test_the_room_for_parents_grows_with_the_population(monkeypatch, cxpb, deflate):
     def late_calls():
