@@ -45,6 +45,19 @@ def split(path, seed):
     return np.split(table, [round(0.7 * len(table))])
 
 
+def grow_as_rival(pset, type_):
+    """In slim_gsgp every random tree may reach the full height, which `gp.genGrow` would draw."""
+    nodes, depths, leaf_share = [], [0], pset.terminalRatio
+    while depths:
+        depth = depths.pop()
+        is_leaf = depth == HEIGHT or (depth > 0 and random.random() < leaf_share)
+        choices = (pset.terminals if is_leaf else pset.primitives)[type_]
+        nodes.append(choices[int(random.random() * len(choices))])
+        if not is_leaf:
+            depths += depth + 1, depth + 1
+    return nodes
+
+
 def one_by_one(population, toolbox, cxpb):
     """Make one child of each crossover, as slim_gsgp does. No child needs its parent's fitness."""
     copy = type(population[0])
@@ -84,14 +97,7 @@ def ours(
     for constant in CONSTANTS:
         pset.addTerminal(constant)
     ops = deap_gpso.semantic_primitives(pset, copy_up_to=0)
-    expr = partial(gp.genGrow, min_=1, max_=HEIGHT)
-    if cxpb:  # in slim_gsgp every random tree may reach the full height, which genGrow would draw
-        leaf_share = pset.terminalRatio
-
-        def is_leaf(height, depth):
-            return depth == height or (depth > 0 and random.random() < leaf_share)
-
-        expr = partial(gp.generate, min_=HEIGHT, max_=HEIGHT, condition=is_leaf)
+    expr = grow_as_rival if cxpb else partial(gp.genGrow, min_=1, max_=HEIGHT)
 
     def scorer(rows):
         *columns, targets = rows.T.copy()
