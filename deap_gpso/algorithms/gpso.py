@@ -93,7 +93,10 @@ def eaGPSO(
     if verbose and has_choice:
         print(f"guidance: {swarm.settings['guidance']}")
 
-    with SwarmRun(swarm, toolbox, budget, log, file, pset, progress, callback is not None) as run:
+    watched = callback is not None
+    with SwarmRun(
+        swarm, toolbox, budget, log, file, pset=pset, progress=progress, has_callback=watched
+    ) as run:
         while run.goes_on:
             while run.needs_move:
                 run.score(swarm.generate(budget.left or None))
@@ -114,8 +117,9 @@ def _check_call(misplaced: tuple[Any, ...], options: dict[str, Any]) -> None:
             "eaGPSO has no cxpb, since every move is a crossover, and its options are keywords. "
             "Write: eaGPSO(population, toolbox, ngen=40, stats=stats, halloffame=hof)"
         )
+    known = list(inspect.signature(Swarm).parameters) if options else []
     for name in options:
-        if name not in (known := inspect.signature(Swarm).parameters):
+        if name not in known:
             close = get_close_matches(name, [*known, *inspect.signature(eaGPSO).parameters], n=1)
             hint = f"Did you mean {close[0]!r}?" if close else "See help(eaGPSO) and help(Swarm)."
             raise TypeError(f"eaGPSO has no option {name!r}. {hint}")

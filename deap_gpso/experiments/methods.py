@@ -25,6 +25,7 @@ from deap_gpso.deap_internals import is_tree
 from deap_gpso.experiments.meter import Meter
 from deap_gpso.operators.crossover import UNWEIGHTED_CROSSOVERS, WEIGHTED_CROSSOVERS, named
 from deap_gpso.operators.lists import ListOperator, check_one_set, list_mutation, takes_each_set
+from deap_gpso.operators.static_limits import HEIGHT
 from deap_gpso.operators.substitution import (
     replace_crossover,
     swap_subtrees,
@@ -139,7 +140,7 @@ class SimpleGP:
         """Search."""
         toolbox, own = gp_toolbox(problem, evaluate, self.paper), problem.toolbox()
         for name in ("mate", "mutate"):
-            limit = ROOMY_HEIGHT if hasattr(getattr(own, name), "__wrapped__") else 17
+            limit = ROOMY_HEIGHT if hasattr(getattr(own, name), "__wrapped__") else HEIGHT
             toolbox.register(name, gp.staticLimit(_height, limit)(getattr(toolbox, name)))
         if evaluate.criterion.kind == "pareto":  # choosing all of n from n would select nothing
             toolbox.register("select", tools.selTournament, tournsize=3)

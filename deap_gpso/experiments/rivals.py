@@ -24,12 +24,13 @@ from deap_gpso.counting import RunOver
 from deap_gpso.experiments.meter import Meter, plain_values
 from deap_gpso.experiments.methods import POPULATION, ROOMY_HEIGHT, gp_toolbox
 from deap_gpso.noise import Sample, same_values
+from deap_gpso.operators.static_limits import HEIGHT
 from deap_gpso.problems.base import Problem
 from deap_gpso.trees.genome import Genome, fingerprint, genome_of
 from deap_gpso.trees.geometry import Individual, replace_nodes, trees_of
 from deap_gpso.trees.seen import SeenTrees
 
-_HEIGHT, _SIZE = 17, 255
+_SIZE = 255
 _MUTATIONS = 10  # of a tree that was seen before, so that a small search space cannot hang a run
 _TRUSTED = 3  # scores that a noisy tree needs before it is preferred
 _FINALISTS, _RACE_SHARE = 10, 0.05
@@ -219,7 +220,7 @@ class _Variation:
         genomes = [genome_of(individual) for individual in start]
         heights = [height for genome in genomes for height in (genome.lowest, genome.height)]
         largest = max(genome.largest for genome in genomes)
-        self._bounds = min(1, *heights), max(_HEIGHT, *heights), max(_SIZE, 2 * largest)
+        self._bounds = min(1, *heights), max(HEIGHT, *heights), max(_SIZE, 2 * largest)
         self._seen = SeenTrees(recent=map(fingerprint, genomes))
         self._meter, self._mutate, self._limits = meter, toolbox.mutate, self._bounds
         self._cxpb, self._unique = cxpb, unique

@@ -3,7 +3,7 @@
 import math
 import operator
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, pairwise
@@ -218,8 +218,8 @@ def cxGeometricSemantic(
     """
     _check_arguments(ops, ind1, ind2)
     mask = _squashed_tree(expr, pset, ops)
-    if hasattr(pset or ops.pset, "noisy_terminals"):
-        mask = [_without_noise(node, pset or ops.pset) for node in mask]
+    if noisy := getattr(pset or ops.pset, "noisy_terminals", ()):
+        mask = [_without_noise(node, pset or ops.pset, noisy) for node in mask]
     if ops.copies(ind1) and ops.copies(ind2):
         first = _joined(ops.blend.write(mask, ind1, ind2))
         second = _joined(ops.blend.write(mask, ind2, ind1))
@@ -395,8 +395,7 @@ def _joined(parts: Sequence[Any]) -> list[Node]:
     return nodes
 
 
-def _without_noise(node: Any, pset: gp.PrimitiveSetTyped) -> Any:
-    noisy = getattr(pset, "noisy_terminals", ())
+def _without_noise(node: Any, pset: gp.PrimitiveSetTyped, noisy: Container[str]) -> Any:
     if node.name not in noisy:
         return node
     steady = random.choice([leaf for leaf in pset.terminals[node.ret] if leaf.name not in noisy])

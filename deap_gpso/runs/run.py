@@ -1,7 +1,6 @@
 """One call of `eaGPSO`: its generations, how it ends, and rolling back after an exception."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import Any, Self
 
 from deap import base
@@ -20,7 +19,6 @@ from deap_gpso.swarm.swarm import Swarm
 from deap_gpso.trees.geometry import Individual
 
 
-@dataclass
 class SwarmRun:
     """Entering it resumes from the checkpoint. An exception rolls back to the last snapshot.
 
@@ -28,29 +26,36 @@ class SwarmRun:
     ends would do is left out of its last snapshot, so that a longer run goes on as if unbroken.
     """
 
-    swarm: Swarm
-    toolbox: base.Toolbox
-    budget: Budget
-    log: Log
-    file: Checkpoint | None
-    pset: Any
-    progress: bool
-    has_callback: bool
-    _snapshot: Snapshot | None = None
-    _is_last: bool = False  # whether the last generation was cut short, or hit the target
-    _outdated_task: int | None = None  # the task that a checkpoint's scores came from
+    def __init__(
+        self,
+        swarm: Swarm,
+        toolbox: base.Toolbox,
+        budget: Budget,
+        log: Log,
+        file: Checkpoint | None,
+        *,
+        pset: Any,
+        progress: bool,
+        has_callback: bool,
+    ) -> None:
+        self._swarm, self._toolbox, self._budget, self._log = swarm, toolbox, budget, log
+        self._file, self._pset, self._progress = file, pset, progress
+        self._has_callback = has_callback
+        self._snapshot: Snapshot | None = None
+        self._is_last = False  # whether the last generation was cut short, or hit the target
+        self._outdated_task: int | None = None  # the task that a checkpoint's scores came from
 
     def __enter__(self) -> Self:
-        swarm, log = self.swarm, self.log
+        swarm, log = self._swarm, self._log
         with ExitStack() as stack:
-            if file := self.file:
+            if file := self._file:
                 stack.enter_context(terminate_as_interrupt())
                 stack.enter_context(file.locked())
-                self._snapshot = saved = file.open(swarm, self.toolbox, self.pset, log.stats)
-                if saved and resume(file, saved, swarm, self.toolbox, log, self.has_callback):
+                self._snapshot = saved = file.open(swarm, self._toolbox, self._pset, log.stats)
+                if saved and resume(file, saved, swarm, self._toolbox, log, self._has_callback):
                     self._outdated_task = swarm.rescoring.refresh.tasks
             self._recorded = sum(log.logbook.select("nevals"))
-            bar = progress_bar(self.budget.total, "eval", show=self.progress, done=self._recorded)
+            bar = progress_bar(self._budget.total, "eval", show=self._progress, done=self._recorded)
             self._bar = stack.enter_context(bar)
             log.write = self._bar.write
             if swarm.has_started:
@@ -63,81 +68,82 @@ class SwarmRun:
             if error is None:
                 return
             if self._snapshot:
-                self._snapshot.restore(self.swarm, self.log.logbook)
+                self._snapshot.restore(self._swarm, self._log.logbook)
             elif isinstance(error, KeyboardInterrupt):  # keep the scores that generation 0 has
                 self._take_snapshot()
-            if self.file and self._snapshot:
-                self.file.save_despite(error, self._snapshot)
+            if self._file and self._snapshot:
+                self._file.save_despite(error, self._snapshot)
 
     @property
     def goes_on(self) -> bool:
         """Whether there is a generation to begin or to close."""
-        return self._is_open or not self.budget.is_spent(len(self.log.logbook))
+        return self._is_open or not self._budget.is_spent(len(self._log.logbook))
 
     @property
     def needs_move(self) -> bool:
         """Whether the generation and the budget both have room for more trees."""
-        if not self.swarm.has_started:
+        if not self._swarm.has_started:
             return True
-        is_complete = self._is_open and not self.swarm.mid_generation
-        return not (is_complete or self.budget.is_spent(len(self.log.logbook)))
+        is_complete = self._is_open and not self._swarm.mid_generation
+        return not (is_complete or self._budget.is_spent(len(self._log.logbook)))
 
     def score(self, trees: list[Individual]) -> None:
         """Score the trees that have no fitness, and hand all of them back to the swarm."""
         self._score(trees)
-        self.swarm.observe(trees)
+        self._swarm.observe(trees)
         self._check_target(trees)
 
     def close_generation(self) -> None:
         """Validate, fill the population and the hall of fame, and add the record."""
-        swarm, is_cut = self.swarm, self.swarm.mid_generation
-        if is_cut and not self.budget.on_target:
+        swarm, is_cut = self._swarm, self._swarm.mid_generation
+        if is_cut and not self._budget.on_target:
             self._snapshot_before_ending()
             self._confirm_answer()
-        swarm.report(validate=True)
+        swarm.validate()
+        swarm.report()
         columns = {}
         if swarm.validation:
-            earlier = sum(filter(None, self.log.logbook.select("validations")))
+            earlier = sum(filter(None, self._log.logbook.select("validations")))
             answer = (each.validated for each in swarm.validation.tradeoff if each.is_answer)
             columns = {
                 "validations": swarm.validation.calls - earlier,
                 "validated": next(answer, float("nan")),
             }
-        leaders = swarm.leaders if self.log.stats else []
-        self.log.record(leaders, swarm.evaluations - self._recorded, **columns)
-        self._recorded, self._is_last = swarm.evaluations, is_cut or self.budget.on_target
+        leaders = swarm.leaders if self._log.stats else []
+        self._log.record(leaders, swarm.evaluations - self._recorded, **columns)
+        self._recorded, self._is_last = swarm.evaluations, is_cut or self._budget.on_target
         if not self._is_last:
             self._take_snapshot()
 
     def keep(self) -> None:
         """Note what a callback has drawn or announced, and save the run if that is due."""
-        if self.has_callback and not self._is_last:
-            self.swarm.notice_deletions()
+        if self._has_callback and not self._is_last:
+            self._swarm.notice_deletions()
             self._take_snapshot()
-        if self.file and self._snapshot and self.file.is_due:
-            self.file.save(self._snapshot)
+        if self._file and self._snapshot and self._file.is_due:
+            self._file.save(self._snapshot)
 
     def finish(self) -> None:
         """Save the run, and then make sure of its answer."""
-        if self.file and self._snapshot:
-            self.file.save(self._snapshot)
-        if not (self._is_last or self.budget.on_target):
+        if self._file and self._snapshot:
+            self._file.save(self._snapshot)
+        if not (self._is_last or self._budget.on_target):
             self._confirm_answer()
-        self.swarm.notice_deletions()
-        self.swarm.report()
-        if self.swarm.evaluations > self._recorded:
-            self.log.logbook[-1]["nevals"] += self.swarm.evaluations - self._recorded
+        self._swarm.notice_deletions()
+        self._swarm.report()
+        if self._swarm.evaluations > self._recorded:
+            self._log.logbook[-1]["nevals"] += self._swarm.evaluations - self._recorded
 
     @property
     def _is_open(self) -> bool:
-        return not self.log.logbook or self.swarm.evaluations > self._recorded
+        return not self._log.logbook or self._swarm.evaluations > self._recorded
 
     def _score(self, trees: list[Individual]) -> None:
-        self._bar.update(score(trees, self.toolbox))
+        self._bar.update(score(trees, self._toolbox))
 
     def _check_target(self, trees: list[Individual]) -> None:
         """One score at the target may be luck, so the answer must repeat it."""
-        budget, rescoring = self.budget, self.swarm.rescoring
+        budget, rescoring = self._budget, self._swarm.rescoring
 
         def is_reached() -> bool:
             return budget.reaches_target([p.individual for p in rescoring.found() if p.rank])
@@ -147,7 +153,7 @@ class SwarmRun:
             budget.on_target = self._confirm(REPEATS) and is_reached()
 
     def _confirm_answer(self) -> None:
-        swarm, rescoring = self.swarm, self.swarm.rescoring
+        swarm, rescoring = self._swarm, self._swarm.rescoring
         refresh = rescoring.refresh
         if self._outdated_task == refresh.tasks and not refresh.shows_change:
             refresh.announced = True  # the run has not noticed by itself
@@ -155,12 +161,12 @@ class SwarmRun:
         self._confirm(int(rescoring.probes.can_afford_last(swarm.evaluations)))
 
     def _confirm(self, passes: int) -> bool:
-        room = min(self.budget.left, max(len(self.swarm.population), 2 * ENOUGH_SCORES))
-        return self.swarm.confirm(self._score, room, passes)
+        room = min(self._budget.left, max(len(self._swarm.population), 2 * ENOUGH_SCORES))
+        return self._swarm.confirm(self._score, room, passes)
 
     def _snapshot_before_ending(self) -> None:
-        if not self._snapshot or self._snapshot.swarm["evaluations"] != self.swarm.evaluations:
+        if not self._snapshot or self._snapshot.swarm["evaluations"] != self._swarm.evaluations:
             self._take_snapshot()
 
     def _take_snapshot(self) -> None:
-        self._snapshot = Snapshot.take(self.swarm, self.log.logbook, self.file is not None)
+        self._snapshot = Snapshot.take(self._swarm, self._log.logbook, self._file is not None)

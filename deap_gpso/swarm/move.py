@@ -107,14 +107,12 @@ class Move:
             attributes = vars(child).copy()  # such as the index of a `tools.History`
             child = first_returned(self._mutate(child), "mutate", "(individual,)")
             mutated = genome_of(child)
-            del child.fitness.values
         is_allowed = self._limits.allow(mutated, self._beyond_reach)
-        if is_allowed and self._mutate_limits.allow(child, mutated):
-            return child, mutated
-        child.__dict__.update(attributes)
-        set_genome(child, genome)
+        if not (is_allowed and self._mutate_limits.allow(child, mutated)):
+            child.__dict__.update(attributes)
+            set_genome(child, mutated := genome)
         del child.fitness.values
-        return child, genome
+        return child, mutated
 
     def make_new(self, child: Individual, genome: Genome) -> tuple[Individual, Genome]:
         """Mutate a tree that was seen before until it is new, and remember it."""

@@ -41,6 +41,11 @@ class Scheduler(Stateful):
         self.evaluations = self.given = self.moves = self.slots = 0
 
     @property
+    def due(self) -> int:
+        """The most trees that are asked for next."""
+        return len(self.waiting) or self.slots or self._batch_size
+
+    @property
     def mid_generation(self) -> bool:
         """Whether the generation has evaluations left."""
         return bool(self.waiting or self.slots or self.moves % self._generation)

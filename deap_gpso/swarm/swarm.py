@@ -159,7 +159,7 @@ class Swarm:
         self._population = Population(population, toolbox.clone)
         self._fame = Fame(halloffame, inner.rank)
         self._positions: list[Point] = []
-        self._asked, self._batch = 0, batch
+        self._asked = 0
         self.settings: dict[str, Any] = {
             "guidance": name,
             **weights,
@@ -206,7 +206,7 @@ class Swarm:
     @property
     def due(self) -> int:
         """The most trees that the next `generate()` gives."""
-        return len(self._scheduler.waiting) or self._scheduler.slots or self._batch
+        return self._scheduler.due
 
     @property
     def mid_generation(self) -> bool:
@@ -237,7 +237,9 @@ class Swarm:
     def update(self, evaluated: Sequence[Individual]) -> None:
         """Take back the trees of `generate`, in order and scored. You may have improved them."""
         self.observe(evaluated)
-        self.report(validate=not self.mid_generation)
+        if not self.mid_generation:
+            self.validate()
+        self.report()
 
     def observe(self, evaluated: Sequence[Individual]) -> None:
         """Do the part of `update` that the next move needs."""
@@ -265,10 +267,13 @@ class Swarm:
             if self.validation:
                 self.validation.observe(new)
 
-    def report(self, *, validate: bool = False) -> None:
-        """Fill `population` and the hall of fame, whose values a user may then delete."""
-        if validate and self.validation:
+    def validate(self) -> None:
+        """Score with `validate` the trees that have become the best of their size."""
+        if self.validation:
             self.validation.update(self.rescoring)
+
+    def report(self) -> None:
+        """Fill `population` and the hall of fame, whose values a user may then delete."""
         if not self._positions:  # generation 0 was interrupted
             self.population[:] = [request[0] for request in self._scheduler.waiting]
             return

@@ -173,9 +173,11 @@ class Evaluator:
     def _children_outputs(self, references: Sequence[Reference], main: int) -> list[Any]:
         """Return the held outputs of trees that are one reference each. They share one pass."""
         _, names, memory = self._unedited_scope()
-        outputs = _Ancestry(self._sets[main].place, names[main], memory).run(references)
-        if memory.room < 0:
-            memory.clear()
+        try:
+            outputs = _Ancestry(self._sets[main].place, names[main], memory).run(references)
+        finally:
+            if memory.room < 0:
+                memory.clear()
         return [outputs[reference.name] for reference in references]
 
     def _with_adfs(
@@ -282,8 +284,7 @@ def _is_child(tree: Tree) -> bool:
 
 
 def _was_edited(watched: dict[str, Callable[[], bool]], names: Iterable[str]) -> bool:
-    checks = watched.values() if names is watched else filter(None, map(watched.get, names))
-    return not all(map(operator.call, set(checks)))
+    return not all(map(operator.call, filter(None, set(map(watched.get, names)))))
 
 
 def _look_up(
@@ -382,9 +383,7 @@ class _Ancestry:
     def _output(self, reference: Reference, generations: int) -> Any:
         """Return an output, and run up to so many generations of references for it."""
         name, outputs = reference.name, self._outputs
-        if (kept := self._memory.references.get(name)) and (output := kept.output) is not None:
-            outputs[name], kept.used = output, True
-        elif name not in outputs:
+        if not self._is_known(name):
             if not generations:
                 raise _Distant
             outputs[name] = output = self._run_steps(reference, generations - 1)
@@ -425,9 +424,9 @@ class _Ancestry:
             outputs[each.name] = output = self._run_steps(each, 0)
             if age <= memory.most_references:  # an older one would be dropped again
                 memory.keep_reference(each.name, output)
-            for node in each.steps:  # so that it needs room for one generation only
-                if type(node) is Reference and last_child.get(node.name) is each:
-                    outputs.pop(node.name, None)
+            for parent in each.parents:  # so that it needs room for one generation only
+                if last_child.get(parent.name) is each:
+                    outputs.pop(parent.name, None)
         if len(ancestors) * size_of(outputs[references[0].name]) > memory.max_bytes:
             memory.note_overflow()
 

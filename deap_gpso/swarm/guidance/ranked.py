@@ -69,8 +69,6 @@ class Parsimonious(Ranked):
             if all bests have one size, since the script may depend on their shape.
     """
 
-    rank = staticmethod(rank)
-
     def __init__(self) -> None:
         super().__init__()
         self.origin: Point | None = None

@@ -57,10 +57,12 @@ class Races(Stateful):
 
     def judge_challengers(self) -> None:
         """Pass on those that have had a second score, which the guidance then judges them by."""
-        for particle, point in self.challengers:
+        waiting, self.challengers = self.challengers, []
+        for particle, point in waiting:
             if point.rescores:
                 self._guidance.observe(particle, point)
-        self.challengers = [each for each in self.challengers if not each[1].rescores]
+            else:
+                self.challengers.append((particle, point))
 
     def standings(self) -> list[Point]:
         """Return the finalists and the bests, the answer first."""
