@@ -43,22 +43,19 @@ class Snapshot(NamedTuple):
 
 def encode_snapshot(snapshot: Snapshot, codec: IndividualCodec) -> dict[str, Any]:
     """Return JSON data in which each point stands once, and the swarm's state gives its number."""
-    numbers: dict[int, int] = {}
-    points: list[Any] = []
+    numbers: dict[Point, int] = {}
 
-    def number(point: Any) -> int | None:
-        if type(point) is Point and id(point) not in numbers:
-            numbers[id(point)] = len(points)
-            points.append(
-                codec.encode(point.individual) | {"rescores": point.rescores, "stale": point.stale}
-            )
-        return numbers.get(id(point))
+    def number(value: Any) -> int | None:
+        return numbers.setdefault(value, len(numbers)) if type(value) is Point else None
 
     swarm = dict(snapshot.swarm)
     seen = list(map(encode_fingerprints, swarm.pop("seen").fingerprints()))
     return {
         **{name: encode_value(swarm[name], "the guidance's state", number) for name in swarm},
-        "points": points,
+        "points": [
+            codec.encode(point.individual) | {"rescores": point.rescores, "stale": point.stale}
+            for point in numbers
+        ],
         "ancestors": [each.ancestors() for each in codec.codecs],
         "seen": seen,
         "logbook": encode_log(snapshot.logbook, snapshot.generations),

@@ -94,7 +94,7 @@ class Move:
         is_allowed = self._limits.allow(genome, True, [point.genome])
         if not (is_allowed and self.seen.add(fingerprint(genome))):
             return None
-        target = Point(self.unscored(point.individual, genome), genome, ())
+        target = Point(self.unscored(point.individual, genome), genome)
         return self.combine((point, target, target), [(0, 1.0), (1, 1.0)])
 
     def mutate(self, child: Individual, genome: Genome) -> tuple[Individual, Genome]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from copy import deepcopy
+from dataclasses import replace
 from operator import is_
 from typing import Any
 
@@ -91,7 +92,7 @@ class Fame:
         """Return this run's entries and the others'."""
         own = self._own
         if self._hall is not None and not self._is_plain:
-            own = [Point(tree, _UNUSED, ()) for tree in self._written]
+            own = [Point(tree, _UNUSED) for tree in self._written]
         return {"own": list(own), "others": list(self._others), "task": self._task}
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -138,6 +139,6 @@ class Fame:
             if not any(hall.similar(tree, other) for other in (trees if is_fresh else fresh)):
                 trees.append(deepcopy(tree) if is_fresh and is_own else tree)
                 fresh += trees[-1:] * is_fresh
-                self._own += [point._replace(individual=trees[-1])] * is_own
+                self._own += [replace(point, individual=trees[-1])] * is_own
                 self._bar = point.rank if len(trees) == hall.maxsize else ()
         fill_halloffame(hall, trees)

@@ -86,8 +86,8 @@ class Restarts(Wrapper):
 
     def _launch(self, candidates: list[Point]) -> list[Point]:
         positions = self._inner.start(candidates)
-        moving = set(map(id, positions + self.bests()))
-        self.kept = [point for point in self.kept if id(point) not in moving][: len(self.queue)]
+        moving = set(positions + self.bests())
+        self.kept = [point for point in self.kept if point not in moving][: len(self.queue)]
         self.queue = self.queue[len(positions) :] + self.queue[: len(positions)]
         self.age = self.last_gain = 0
         self._top, self._found = max(map(by_rank, self.bests())), []

@@ -98,12 +98,14 @@ class Scheduler(Stateful):
         self._deliver()
 
     def state(self) -> dict[str, Any]:
-        waiting = [(Point(tree, genome, ()), *rest) for tree, genome, *rest in self.waiting]
+        waiting = [(Point(tree, genome), *rest) for tree, genome, *rest in self.waiting]
         return super().state() | {"waiting": waiting}
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self.waiting = [(*point[:2], *rest) for point, *rest in state["waiting"]]
+        self.waiting = [
+            (point.individual, point.genome, *rest) for point, *rest in state["waiting"]
+        ]
         for individual, _, reason, _ in self.waiting:
             if reason != "start":
                 del individual.fitness.values

@@ -1,7 +1,6 @@
 """The geometric particle swarm over trees, driven by `generate` and `update`."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import chain
 from random import Random
 from typing import Any
@@ -31,7 +30,6 @@ from deap_gpso.trees.geometry import Individual
 from deap_gpso.trees.seen import SeenTrees
 
 NODES_A_TRY, SLOTS_A_TRY = 10, 6  # of the best tree and of a move, for each try at shrinking it
-_point = partial(tuple.__new__, Point)  # twice as quick as Point
 
 
 class Swarm:
@@ -199,8 +197,8 @@ class Swarm:
     @property
     def leaders(self) -> list[Individual]:
         """The fittest tree so far, and the bests that guide the particles now."""
-        found, guiding = self.rescoring.found(), set(map(id, self.guidance.bests()))
-        others = [point for point in found[1:] if id(point) in guiding and point.rank]
+        found, guiding = self.rescoring.found(), set(self.guidance.bests())
+        others = [point for point in found[1:] if point in guiding and point.rank]
         return [point.individual for point in [found[0], *others]]
 
     @property
@@ -248,7 +246,7 @@ class Swarm:
         plain_numbers(evaluated)
         rank, rescoring, limits = self.guidance.rank, self.rescoring, self._limits
         points = [
-            _point((tree, genome if holds(tree, genome) else genome_of(tree), rank(tree), 0, False))
+            Point(tree, genome if holds(tree, genome) else genome_of(tree), rank(tree))
             for (_, genome, _, _), tree in zip(self._scheduler.waiting, evaluated, strict=False)
         ]
         self._asked, tasks = 0, rescoring.refresh.tasks

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from operator import attrgetter, mul
 from random import Random
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,8 +18,9 @@ from deap_gpso.trees.geometry import Individual
 by_rank = attrgetter("rank")
 
 
-class Point(NamedTuple):
-    """A scored individual. Never edit it; tell points apart by `is`, not by `==`.
+@dataclass(slots=True, eq=False)
+class Point:
+    """A scored individual. Never edit it. A point is equal only to itself.
 
     Attributes:
         individual: The tree, or list of trees, with its fitness.
@@ -30,7 +32,7 @@ class Point(NamedTuple):
 
     individual: Individual
     genome: Genome
-    rank: tuple[Any, ...]
+    rank: tuple[Any, ...] = ()
     rescores: int = 0
     stale: bool = False
 
@@ -160,19 +162,19 @@ class Wrapper(Guidance):
 
 
 def map_points(data: Any, change: Callable[[Point], Any] | None = None) -> Any:
-    """Copy nested lists, tuples, dicts and arrays, with `change` applied to each point."""
+    """Copy nested lists, tuples, sets, dicts and arrays, with `change` applied to each point."""
     kind = type(data)
     if kind is Point:
         return change(data) if change else data
     if kind is list and set(map(type, data)) == {Point}:  # the usual case, at C speed
         return list(map(change, data)) if change else data.copy()
-    if kind is list or kind is tuple:
+    if kind in (list, tuple, set):
         return kind([map_points(item, change) for item in data])
     if kind is dict:
-        return {name: map_points(item, change) for name, item in data.items()}
-    return data.copy() if kind is np.ndarray or kind is set else data
+        return {map_points(key, change): map_points(item, change) for key, item in data.items()}
+    return data.copy() if kind is np.ndarray else data
 
 
 def distinct(points: Iterable[Point]) -> list[Point]:
     """Return each point once, in the order given."""
-    return list({id(point): point for point in points}.values())
+    return list(dict.fromkeys(points))

@@ -38,7 +38,7 @@ class Cases(Guidance):
         self.restarts = patience is not None
         self.patience = None if patience is None else check_count("patience", patience, 1)
         self.pool: list[Point] = []
-        self._rows: dict[int, tuple[Point, bytes]] = {}  # by id, which the point keeps taken
+        self._rows: dict[Point, bytes] = {}
 
     def rank(self, individual: Individual) -> tuple[Any, ...]:
         values = individual.fitness.wvalues
@@ -89,10 +89,9 @@ class Cases(Guidance):
 
     def _behaviours(self, points: list[Point]) -> tuple[list[Point], NDArray[np.float64]]:
         """Return the first point with each set of scores, and a row of those scores for each."""
-        known = self._rows
-        self._rows = {id(point): known.get(id(point)) or (point, _row(point)) for point in points}
+        self._rows = {point: self._rows.get(point) or _row(point) for point in points}
         first: dict[bytes, Point] = {}
-        for point, row in self._rows.values():
+        for point, row in self._rows.items():
             first.setdefault(row, point)
         return list(first.values()), np.frombuffer(b"".join(first)).reshape(len(first), -1)
 

@@ -48,12 +48,12 @@ class Pareto(Guidance):
 
     def order(self, points: Iterable[Point]) -> list[Point]:
         """Return the front, then points that it had no room for, then the dominated ones."""
-        held = set(map(id, self.front))
-        ranked = super().order(sorted(points, key=lambda point: id(point) not in held))
+        held = set(self.front)
+        ranked = super().order(sorted(points, key=lambda point: point not in held))
         count = len(ranked[0].individual.fitness.weights) if ranked else 1
-        leads = set(map(id, compress(ranked, non_dominated(_values_of(ranked, count)))))
+        leads = set(compress(ranked, non_dominated(_values_of(ranked, count))))
         held &= leads
-        return sorted(ranked, key=lambda point: (id(point) not in held, id(point) not in leads))
+        return sorted(ranked, key=lambda point: (point not in held, point not in leads))
 
     def reaches(self, individual: Individual, target: tuple[float, ...]) -> bool:
         """Each of the first few objectives must reach its own target."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from deap_gpso.scoring import rank
@@ -28,8 +29,8 @@ class Ranked(Guidance):
         return values if self._key else values[:1]  # the others only break ties
 
     def start(self, points: list[Point]) -> list[Point]:
-        chosen = set(map(id, self.order(points)[: len(self.neighbourhoods)]))
-        self.personal = [point for point in points if id(point) in chosen]
+        chosen = set(self.order(points)[: len(self.neighbourhoods)])
+        self.personal = [point for point in points if point in chosen]
         return list(self.personal)
 
     def guides(self) -> list[tuple[Point, Point]]:
@@ -83,7 +84,7 @@ class Parsimonious(Ranked):
         ties = [(best.rank, -cost) for best, cost in zip(bests, costs, strict=True)]
         self.fittest = ties.index(max(ties)) if min(costs) < max(costs) else None
         if (self.origin is None or self.origin.stale) and math.isfinite(top):
-            self.origin = bests[values.index(top)]._replace()  # a copy is never scored again
+            self.origin = replace(bests[values.index(top)])  # a copy is never scored again
         gained = abs(top - _value(self.origin)) if self.origin else 0
         if not 0 < gained < math.inf:
             self.scale = None  # drifting over the plateau is all that can be done

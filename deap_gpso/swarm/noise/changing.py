@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
@@ -47,9 +48,9 @@ class Refresh(Stateful):
         room = max(1, min(self.moves, self._generation) * size // 3)
         bests = self._guidance.order(self._guidance.bests())[:size]
         earlier = [point for point in self._guidance.found()[:3] if not point.stale]
-        scored = {id(old) for old, _ in fresh}
+        scored = {old for old, _ in fresh}
         points = distinct(bests[:1] + finalists + earlier + bests)
-        self.due = [point for point in points if id(point) not in scored][:room]
+        self.due = [point for point in points if point not in scored][:room]
         self.fresh, self.proof, self.moves, self.announced = fresh, proof, 0, False
 
     @property
@@ -65,19 +66,19 @@ class Refresh(Stateful):
         """Return what becomes of each point. On a new task, one that was not scored is stale."""
         is_new_task = self.shows_change
         fresh = {
-            id(old): new._replace(rescores=1)
+            old: replace(new, rescores=1)
             for old, new in self.fresh
             if is_new_task or old.stale or self._is_fluke(old, new)
         }
         stand_ins = cycle(self._guidance.order(fresh.values()))
         for point in self._guidance.bests():
-            if id(point) not in fresh and (is_new_task or point.stale):
-                fresh[id(point)] = next(stand_ins, point)
+            if point not in fresh and (is_new_task or point.stale):
+                fresh[point] = next(stand_ins, point)
 
         def revised(point: Point) -> Point:
-            if id(point) not in fresh and is_new_task and not point.stale:
-                fresh[id(point)] = point._replace(rank=(), stale=True)
-            return fresh.get(id(point), point)
+            if point not in fresh and is_new_task and not point.stale:
+                fresh[point] = replace(point, rank=(), stale=True)
+            return fresh.get(point, point)
 
         self.tasks, self.changed = self.tasks + is_new_task, self.changed or is_new_task
         self.due, self.fresh = [], []
@@ -103,7 +104,7 @@ class TaskRace(Stateful):
 
     def enter(self, point: Point) -> None:
         """Add a finalist. The score that chose it does not count."""
-        if any(point is finalist for finalist in self.finalists):
+        if point in self.finalists:
             return
         if len(self.finalists) == FINALISTS:
             judged = [index for index, scores in enumerate(self.scores) if len(scores) > 1]

@@ -1,6 +1,7 @@
 """The policy for a noisy fitness: judge trees by their means, and race those that seem better."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cmp_to_key
 
 from deap_gpso.swarm.guidance.base import Guidance, Point, Stateful, distinct
@@ -98,22 +99,22 @@ class Races(Stateful):
         others = rival + [point for _, point in self.challengers] + bests
         return answer, others[: max(int(slots * MOST_REPEATS + draw()) - len(answer), 0)]
 
-    def means(self, pairs: Pairs) -> dict[int, Point]:
-        """Return each tree's new mean, by the id of its old point. Its first score is left out."""
-        means: dict[int, Point] = {}
+    def means(self, pairs: Pairs) -> dict[Point, Point]:
+        """Return each tree's new mean, by its old point. Its first score is left out."""
+        means: dict[Point, Point] = {}
         for old, new in pairs:
-            mean = means.get(id(old), old)
+            mean = means.get(old, old)
             count = min(mean.rescores, MOST_SCORES - 1)
             if not count or self._level.is_failure(mean, new):
-                mean = new._replace(rescores=1)
+                mean = replace(new, rescores=1)
             elif self._level.is_failure(new, mean):  # it counts once failures outnumber scores
-                mean = mean._replace(rescores=count - 1)
+                mean = replace(mean, rescores=count - 1)
             else:
                 self._level.learn(mean, new)
                 both = zip(mean.wvalues, new.wvalues, strict=True)
                 values = [(before * count + now) / (count + 1) for before, now in both]
-                mean = self._with_fitness(new, values)._replace(rescores=count + 1)
-            means[id(old)] = mean
+                mean = replace(self._with_fitness(new, values), rescores=count + 1)
+            means[old] = mean
         return means
 
     def _proven(self, leader: Point) -> Point:

@@ -1,6 +1,7 @@
 """The wrapper that asks for trees to be scored again, and hands each score to its policy."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal, TypeAlias
 
 from deap_gpso.swarm.guidance.base import Point, Wrapper, distinct
@@ -154,7 +155,7 @@ class Rescoring(Wrapper):
 
     def _checked(self, checks: Pairs) -> None:
         pairs, self.probes.suspects = self.probes.suspects + checks, []
-        level, last = self.level, checks[-1][1]._replace(rescores=1)
+        level, last = self.level, replace(checks[-1][1], rescores=1)
         # The probe need not agree with the checks, since the task may have changed again since.
         is_steady = not any(level.differ(last, new) for _, new in checks)
         if is_steady and all(level.differ(*pair) for pair in pairs):
@@ -175,7 +176,7 @@ class Rescoring(Wrapper):
             self.task_race.enter(answer)  # to fall back on, if a passing change misleads
             edited = [new for _, new in probes if is_edited(answer, new)]
             if edited and (best := self.order(edited)[0]).rank >= answer.rank:
-                self._replace({id(answer): best})
+                self._replace({answer: best})
 
     def _begin_refresh(self, proof: float, fresh: Pairs) -> None:
         self.probes.suspects, self.rechecks = [], []
@@ -189,7 +190,7 @@ class Rescoring(Wrapper):
             return
         if refresh.shows_change and self._enabled and not self.level.matters:
             # If it is noise after all, these are the luckiest, and the least likely to repeat.
-            best = self.order(new._replace(rescores=1) for _, new in refresh.fresh)
+            best = self.order(replace(new, rescores=1) for _, new in refresh.fresh)
             self.rechecks = best[:CHECKS] * (1 if refresh.tasks else CHECKS)
         else:
             self._end_refresh()
@@ -232,13 +233,13 @@ class Rescoring(Wrapper):
         for old, new in pairs:
             self.level.learn(old, new)
 
-    def _replace(self, points: dict[int, Point]) -> None:
-        self.revise(lambda point: points.get(id(point), point))
+    def _replace(self, points: dict[Point, Point]) -> None:
+        self.revise(lambda point: points.get(point, point))
 
     def _with_fitness(self, point: Point, wvalues: list[float]) -> Point:
         individual = self._clone(point.individual)
         individual.fitness.wvalues = tuple(map(float, wvalues))
-        return point._replace(individual=individual, rank=self.rank(individual))
+        return replace(point, individual=individual, rank=self.rank(individual))
 
 
 def _each(reason: Reason, points: list[Point]) -> Repeats:
