@@ -1,7 +1,6 @@
 """The checkpoint file: when a run is saved, and whether a file belongs to it."""
 
 import glob
-import json
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from deap_gpso.files import check_writable, lock
 from deap_gpso.operators.substitution import undecorated
 from deap_gpso.randomness import random_state_kept, set_random_state
 from deap_gpso.runs.snapshot import Snapshot, decode_snapshot, encode_snapshot
-from deap_gpso.stored.checkpoint_file import DAMAGE, read_document, write_document
+from deap_gpso.stored.checkpoint_file import DAMAGE, as_stored, read_document, write_document
 from deap_gpso.stored.individuals import IndividualCodec
 from deap_gpso.stored.values import CheckpointError
 from deap_gpso.swarm.swarm import Swarm
@@ -30,7 +29,7 @@ class Checkpoint:
 
     Args:
         path: The file.
-        settings: Further values, as JSON data, that must match on resuming.
+        settings: Further values that must match on resuming: numbers, text, and lists and dicts.
         leave_out: The names of attributes of individuals that are not to be stored, such as a
             fitted model. Trees that come from the file lack them.
     """
@@ -43,7 +42,7 @@ class Checkpoint:
         leave_out: str | Iterable[str] = (),
     ) -> None:
         self.path = Path(path).resolve()  # so that a link, or a later chdir, does no harm
-        self._settings = dict(settings or {})
+        self._given = dict(settings or {})
         self._leave_out = {leave_out} if isinstance(leave_out, str) else set(leave_out)
         self._saved: Snapshot | None = None
         self._next_save = 0.0
@@ -69,7 +68,10 @@ class Checkpoint:
                 "for lists of trees one set for each: pset=[main, adf0, ...]."
             )
         self._codec = IndividualCodec(psets, sample, toolbox.clone, self._leave_out)
-        self._settings |= _settings(swarm, toolbox, psets, stats)
+        own = _settings(swarm, toolbox, psets, stats)
+        if taken := sorted(own.keys() & self._given.keys()):
+            raise ValueError(f"A checkpoint has settings of its own called {taken}. Rename yours.")
+        self._settings = as_stored(self._given | own)
         for individual in swarm.population:
             self._codec.encode(individual)  # fails now, if at all, and not after generation 0
         try:
@@ -125,9 +127,9 @@ class Checkpoint:
         )
 
 
-def _settings(swarm: Swarm, toolbox: base.Toolbox, psets: list[Any], stats: Any) -> Any:
+def _settings(swarm: Swarm, toolbox: base.Toolbox, psets: list[Any], stats: Any) -> dict[str, Any]:
     problem = getattr(undecorated(toolbox.evaluate), "__self__", None)
-    settings = {
+    return {
         "the primitive set": [entry for pset in psets for entry in describe_pset(pset)],
         "the number of trees in an individual": len(psets),
         "the fitness weights": list(map(float, swarm.population[0].fitness.weights)),
@@ -138,7 +140,6 @@ def _settings(swarm: Swarm, toolbox: base.Toolbox, psets: list[Any], stats: Any)
         **swarm.settings,
         **getattr(problem, "checkpoint_settings", dict)(),
     }
-    return json.loads(json.dumps(settings, default=lambda number: number.item()))
 
 
 def _name(function: Any) -> str:

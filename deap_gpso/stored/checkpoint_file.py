@@ -8,6 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from deap import tools
 
 from deap_gpso.files import write_whole
@@ -51,6 +52,17 @@ def stored_settings(path: Path) -> dict[str, Any]:
     with suppress(OSError, *DAMAGE):  # resuming will say what is wrong
         return dict(read_document(path)["settings"])
     return {}
+
+
+def as_stored(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return settings as a file gives them back: a tuple as a list, and infinity as text."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.generic | np.ndarray):
+            return value.tolist()
+        raise TypeError(f"Expected settings of numbers, text, lists and dicts, got {value!r:.60}.")
+
+    return dict(json.loads(json.dumps(settings, default=plain), parse_constant=str))
 
 
 def encode_log(logbook: tools.Logbook, count: int) -> dict[str, Any]:

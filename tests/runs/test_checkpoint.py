@@ -50,6 +50,29 @@ def test_an_extended_run_equals_an_unbroken_one(path, stop):
 
 
 @pytest.mark.parametrize(
+    "value", [(1, 2), {1: (2,)}, np.int64(3), np.arange(3), math.inf, math.nan, "text"], ids=repr
+)
+def test_a_setting_of_ones_own_resumes_only_while_it_is_the_same(path, value):
+    run(deap_gpso.Checkpoint(path, settings={"shape": value}), 2)
+    with pytest.raises(ValueError, match=r"shape is .* in the file and 7 now"):
+        run(deap_gpso.Checkpoint(path, settings={"shape": 7}), 4)
+    assert run(deap_gpso.Checkpoint(path, settings={"shape": value}), 4, seed=2) == run(None, 4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "kind", "cause"),
+    [({"key": "v2"}, ValueError, "called .'key'."), ({"rule": len}, TypeError, "function len")],
+)
+def test_a_setting_that_cannot_be_compared_is_refused_before_any_evaluation(
+    path, settings, kind, cause
+):
+    scored = []
+    with pytest.raises(kind, match=cause):
+        run(deap_gpso.Checkpoint(path, settings=settings), 2, scored.append)
+    assert not scored
+
+
+@pytest.mark.parametrize(
     ("make", "pset"),
     [
         (forest_toolbox, [MIXED, MIXED]),
