@@ -94,9 +94,7 @@ def eaGPSO(
         print(f"guidance: {swarm.settings['guidance']}")
 
     watched = callback is not None
-    with SwarmRun(
-        swarm, toolbox, budget, log, file, pset=pset, progress=progress, has_callback=watched
-    ) as run:
+    with SwarmRun(swarm, budget, log, file, progress=progress, has_callback=watched) as run:
         while run.goes_on:
             while run.needs_move:
                 run.score(swarm.generate(budget.left or None))

@@ -8,8 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from deap import base
-
 from deap_gpso.files import check_writable, lock
 from deap_gpso.operators.substitution import undecorated
 from deap_gpso.randomness import random_state_kept, set_random_state
@@ -57,9 +55,9 @@ class Checkpoint:
                 draft.unlink()  # of a run that was killed while it saved
             yield
 
-    def open(self, swarm: Swarm, toolbox: base.Toolbox, pset: Any, stats: Any) -> Snapshot | None:
+    def open(self, swarm: Swarm, stats: Any) -> Snapshot | None:
         """Check that the run can be saved, and return the saved state if there is one."""
-        sample = swarm.population[0]
+        sample, pset = swarm.population[0], swarm.pset
         count = len(trees_of(sample))
         psets = list(pset) if isinstance(pset, Sequence) else [pset] * count
         if pset is None or len(psets) != count:
@@ -67,8 +65,8 @@ class Checkpoint:
                 "A checkpoint needs the primitive set, to rebuild the trees. Pass pset=pset, or "
                 "for lists of trees one set for each: pset=[main, adf0, ...]."
             )
-        self._codec = IndividualCodec(psets, sample, toolbox.clone, self._leave_out)
-        own = _settings(swarm, toolbox, psets, stats)
+        self._codec = IndividualCodec(psets, sample, swarm.toolbox.clone, self._leave_out)
+        own = _settings(swarm, psets, stats)
         if taken := sorted(own.keys() & self._given.keys()):
             raise ValueError(f"A checkpoint has settings of its own called {taken}. Rename yours.")
         self._settings = as_stored(self._given | own)
@@ -127,15 +125,15 @@ class Checkpoint:
         )
 
 
-def _settings(swarm: Swarm, toolbox: base.Toolbox, psets: list[Any], stats: Any) -> dict[str, Any]:
-    problem = getattr(undecorated(toolbox.evaluate), "__self__", None)
+def _settings(swarm: Swarm, psets: list[Any], stats: Any) -> dict[str, Any]:
+    problem = getattr(undecorated(swarm.toolbox.evaluate), "__self__", None)
     return {
         "the primitive set": [entry for pset in psets for entry in describe_pset(pset)],
         "the number of trees in an individual": len(psets),
         "the fitness weights": list(map(float, swarm.population[0].fitness.weights)),
         "the population's size": len(swarm.population),
         "the chapters of stats": sorted(stats) if isinstance(stats, dict) else [],
-        "mate": _name(toolbox.mate),
+        "mate": _name(swarm.toolbox.mate),
         "key": swarm.key and _name(swarm.key),
         **swarm.settings,
         **getattr(problem, "checkpoint_settings", dict)(),

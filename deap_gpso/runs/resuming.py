@@ -17,14 +17,7 @@ from deap_gpso.trees.geometry import Individual
 CHECKED = 8  # stored trees that are scored afresh
 
 
-def resume(
-    file: Checkpoint,
-    saved: Snapshot,
-    swarm: Swarm,
-    toolbox: base.Toolbox,
-    log: Log,
-    has_callback: bool,
-) -> bool:
+def resume(file: Checkpoint, saved: Snapshot, swarm: Swarm, log: Log, has_callback: bool) -> bool:
     """Bring a run to its saved state, and tell whether the scores in it are out of date."""
     # A refusal must leave the hall of fame as it is.
     swarm.restore({name: part for name, part in saved.swarm.items() if name != "halloffame"})
@@ -33,7 +26,7 @@ def resume(
     points = guidance.order(guidance.bests()) if swarm.has_started else waiting
     stored = [p.individual for p in points if not p.stale and guidance.rank(p.individual)]
     with random_state_kept():
-        difference = _difference(stored[:: max(1, len(stored) // CHECKED)][:CHECKED], toolbox)
+        difference = _difference(stored[:: max(1, len(stored) // CHECKED)][:CHECKED], swarm.toolbox)
     may_change = has_callback or level.seen or refresh.tasks or refresh.announced or refresh.fresh
     if difference and not may_change:
         raise file.refusal(

@@ -3,8 +3,6 @@
 from contextlib import ExitStack
 from typing import Any, Self
 
-from deap import base
-
 from deap_gpso.logbook import Log
 from deap_gpso.noise import REPEATS
 from deap_gpso.progress import progress_bar
@@ -29,18 +27,15 @@ class SwarmRun:
     def __init__(
         self,
         swarm: Swarm,
-        toolbox: base.Toolbox,
         budget: Budget,
         log: Log,
         file: Checkpoint | None,
         *,
-        pset: Any,
         progress: bool,
         has_callback: bool,
     ) -> None:
-        self._swarm, self._toolbox, self._budget, self._log = swarm, toolbox, budget, log
-        self._file, self._pset, self._progress = file, pset, progress
-        self._has_callback = has_callback
+        self._swarm, self._budget, self._log, self._file = swarm, budget, log, file
+        self._progress, self._has_callback = progress, has_callback
         self._snapshot: Snapshot | None = None
         self._is_last = False  # whether the last generation was cut short, or hit the target
         self._outdated_task: int | None = None  # the task that a checkpoint's scores came from
@@ -51,8 +46,8 @@ class SwarmRun:
             if file := self._file:
                 stack.enter_context(terminate_as_interrupt())
                 stack.enter_context(file.locked())
-                self._snapshot = saved = file.open(swarm, self._toolbox, self._pset, log.stats)
-                if saved and resume(file, saved, swarm, self._toolbox, log, self._has_callback):
+                self._snapshot = saved = file.open(swarm, log.stats)
+                if saved and resume(file, saved, swarm, log, self._has_callback):
                     self._outdated_task = swarm.rescoring.refresh.tasks
             self._recorded = sum(log.logbook.select("nevals"))
             bar = progress_bar(self._budget.total, "eval", show=self._progress, done=self._recorded)
@@ -139,7 +134,7 @@ class SwarmRun:
         return not self._log.logbook or self._swarm.evaluations > self._recorded
 
     def _score(self, trees: list[Individual]) -> None:
-        self._bar.update(score(trees, self._toolbox))
+        self._bar.update(score(trees, self._swarm.toolbox))
 
     def _check_target(self, trees: list[Individual]) -> None:
         """One score at the target may be luck, so the answer must repeat it."""

@@ -129,7 +129,8 @@ class Swarm:
         checks.check_callable(key=key, validate=validate)
         checks.check_halloffame(halloffame)
         check_direction(getattr(toolbox, "evaluate", None), population[0])
-        self.population, self.halloffame, self.key = population, halloffame, key
+        self.population, self.toolbox, self.halloffame = population, toolbox, halloffame
+        self.key, self.pset = key, pset
         name, inner = choose_guidance(guidance, toolbox, population[0], key, max_size == "auto")
         self.guidance = inner
 
