@@ -35,7 +35,6 @@ class Restarts(Wrapper):
         self.is_flat = False
         self.age = self.last_gain = 0
         self._top: Any = ()
-        self._found: list[Point] = []  # empty once anything has changed
 
     def start(self, points: list[Point]) -> list[Point]:
         self.queue = self.kept = self.order(points)
@@ -55,12 +54,7 @@ class Restarts(Wrapper):
         self.age += 1
         return positions
 
-    def guides(self) -> list[tuple[Point, Point]]:
-        self._found = []
-        return self._inner.guides()
-
     def observe(self, particle: int, point: Point) -> None:
-        self._found = []
         if self.smallest:
             rank = self.smallest[0].rank
             self.is_flat = self.is_flat and point.rank == rank
@@ -72,17 +66,16 @@ class Restarts(Wrapper):
 
     def found(self) -> list[Point]:
         """Return the bests of all starts and the members that wait, the best first."""
-        if not self._found:
-            smallest = [] if self.is_flat else self.smallest
-            self._found = found = self.order(distinct(self.bests() + self.kept + smallest))
-            if smallest:
-                equals = list(takewhile(lambda point: point.rank == found[0].rank, found))
-                found[: len(equals)] = sorted(equals, key=_rank_then_size, reverse=True)
-        return self._found
+        smallest = [] if self.is_flat else self.smallest
+        found = self.order(distinct(self.bests() + self.kept + smallest))
+        if smallest:
+            equals = list(takewhile(lambda point: point.rank == found[0].rank, found))
+            found[: len(equals)] = sorted(equals, key=_rank_then_size, reverse=True)
+        return found
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self._top, self._found = max(map(by_rank, self.bests()), default=()), []
+        self._top = max(map(by_rank, self.bests()), default=())
 
     def _launch(self, candidates: list[Point]) -> list[Point]:
         positions = self._inner.start(candidates)
@@ -90,7 +83,7 @@ class Restarts(Wrapper):
         self.kept = [point for point in self.kept if point not in moving][: len(self.queue)]
         self.queue = self.queue[len(positions) :] + self.queue[: len(positions)]
         self.age = self.last_gain = 0
-        self._top, self._found = max(map(by_rank, self.bests())), []
+        self._top = max(map(by_rank, self.bests()))
         return positions
 
     def _has_stalled(self) -> bool:

@@ -144,6 +144,9 @@ class Wrapper(Guidance):
     def start(self, points: list[Point]) -> list[Point]:
         return self._inner.start(points)
 
+    def guides(self) -> list[tuple[Point, Point]]:
+        return self._inner.guides()
+
     def bests(self) -> list[Point]:
         return self._inner.bests()
 
