@@ -61,12 +61,14 @@ def _checked(topology: Sequence[Iterable[int]], size: int) -> list[list[int]]:
             f"Expected one neighbour list for each of the {size} particles, got {len(topology)}. "
             "Make swarm_size and the topology agree."
         )
-    for index, near in enumerate(topology):
-        if not isinstance(near, Iterable) or not all(
+    # A graph library gives iterators, which can be read only once.
+    lists = [list(near) if isinstance(near, Iterable) else near for near in topology]
+    for index, near in enumerate(lists):
+        if not isinstance(near, list) or not all(
             isinstance(other, Integral) and 0 <= other < size for other in near
         ):
             raise ValueError(
                 f"Expected the neighbours of particle {index} as a list of whole numbers from 0 "
                 f"to {size - 1}, got {near!r}."
             )
-    return [[int(other) for other in near] for near in topology]
+    return [list(map(int, near)) for near in lists]

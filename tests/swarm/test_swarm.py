@@ -155,6 +155,10 @@ def test_every_size_gets_a_connected_symmetric_lattice(size):
     assert size < 9 or {len(group) for group in near} == {5}
 
 
+def test_neighbours_may_come_as_iterators():
+    assert neighbourhoods([iter([1, 2]), iter([0]), iter([])], 3) == [(1, 2, 0), (0, 1), (2,)]
+
+
 def test_the_named_topologies():
     assert set(neighbourhoods("lattice", 100)[0]) == {0, 1, 9, 10, 90}
     assert set(neighbourhoods("ring", 10)[0]) == {9, 0, 1}
