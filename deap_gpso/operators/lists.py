@@ -64,12 +64,13 @@ def list_mutation(mutate: Any, psets: Any, rng: Random) -> Callable[[Individual]
 
     def one_tree(individual: Individual) -> tuple[Individual]:
         index = rng.randrange(len(individual))
-        options = {"pset": psets[index]} if each_set else {}
+        options = {"pset": sets[index]} if isinstance(sets, Sequence) else {}
         returned = mutate(individual[index], **options)
         individual[index] = first_returned(returned, "mutate", "(individual,)")
         return (individual,)
 
     each_set = takes_each_set(mutate, psets)
+    sets = psets if each_set else _bound_pset(mutate)
     return one_tree if each_set else partial(ListOperator("mutate", mutate, one_tree), mutate)
 
 
@@ -93,9 +94,7 @@ def check_mutation(toolbox: base.Toolbox, population: list[Individual], psets: A
 
 def check_one_set(mutate: Callable[..., Any], population: list[Individual]) -> None:
     """Refuse a mutation of single trees that would fill them from another tree's set."""
-    bound = [layer.keywords.get("pset") for layer in layers(mutate) if isinstance(layer, partial)]
-    pset = next(filter(is_pset, bound), None)
-    if pset is None:
+    if not is_pset(pset := _bound_pset(mutate)):
         return
     known = {node.name for node in pset.mapping.values()}
     functions = {name for name, node in pset.mapping.items() if is_primitive(node)}
@@ -111,6 +110,12 @@ def check_one_set(mutate: Callable[..., Any], population: list[Individual]) -> N
         f"toolbox.mutate draws from the set {pset.name!r} alone, but the trees of an "
         f"individual come from several. Write, {_ADVICE}"
     )
+
+
+def _bound_pset(mutate: Any) -> Any:
+    """Return the set, or the list of sets, that a mutation was registered with."""
+    bound = (layer.keywords.get("pset") for layer in layers(mutate) if isinstance(layer, partial))
+    return next(filter(None, bound), None)
 
 
 def _package_of(operator: Any) -> str:

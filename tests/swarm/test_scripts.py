@@ -132,7 +132,7 @@ def passthrough(operator):
     return lambda *individuals, **options: operator(*individuals, **options)
 
 
-@pytest.mark.parametrize("mutation", ["uniform", "shrink"])
+@pytest.mark.parametrize("mutation", ["uniform", "shrink", "blend"])
 @pytest.mark.parametrize(("key", "more"), [(HEIGHT, []), (len, []), (HEIGHT, [passthrough])])
 def test_tree_operators_and_limits_apply_to_each_tree_of_a_list(mutation, key, more):
     toolbox = forest_toolbox()
@@ -140,6 +140,8 @@ def test_tree_operators_and_limits_apply_to_each_tree_of_a_list(mutation, key, m
     toolbox.register("mutate", gp.mutUniform, expr=partial(gp.genFull, min_=0, max_=2), pset=MIXED)
     if mutation == "shrink":
         toolbox.register("mutate", gp.mutShrink)
+    elif mutation == "blend":
+        toolbox.register("mutate", deap_gpso.mutBlend, pset=[MIXED, MIXED])
     bound = 5 if key is HEIGHT else 40
     for name in ("mate", "mutate"):
         toolbox.decorate(name, gp.staticLimit(key, bound), *more)
