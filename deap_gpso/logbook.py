@@ -25,6 +25,11 @@ class Log:
         if self.verbose:
             self.write(self.logbook.stream)
 
+    def count_further(self, nevals: int) -> None:
+        """Add evaluations to the last record, of which each chapter has a copy."""
+        for book in (self.logbook, *self.logbook.chapters.values()):
+            book[-1]["nevals"] += nevals
+
 
 def copy_records(source: tools.Logbook, target: tools.Logbook, count: int) -> None:
     """Give a logbook the first records of another, or of itself, in each chapter too."""

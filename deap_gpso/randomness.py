@@ -1,22 +1,25 @@
 """The two global generators that DEAP scripts draw from."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 
-def get_random_state() -> tuple[Any, Any]:
-    """Return the states of `random` and of numpy's global generator."""
-    return random.getstate(), np.random.get_state(legacy=False)
+def get_random_state(*own: random.Random) -> tuple[Any, ...]:
+    """Return the states of `random`, of numpy's global generator, and of a caller's own."""
+    others = [each.getstate() for each in _with_own_state(own)]
+    return random.getstate(), np.random.get_state(legacy=False), *others
 
 
-def set_random_state(state: tuple[Any, Any]) -> None:
+def set_random_state(state: tuple[Any, ...], *own: random.Random) -> None:
     """Put back what `get_random_state` returned."""
     random.setstate(state[0])
     np.random.set_state(state[1])
+    for each, saved in zip(_with_own_state(own), state[2:], strict=False):
+        each.setstate(saved)
 
 
 def seed_generators(seed: int) -> None:
@@ -49,6 +52,14 @@ def reduce_generator(value: Any) -> Any:
 def python_generator() -> Any:
     """Return the `random.Random` behind the functions of the `random` module."""
     return random.uniform.__self__  # type: ignore[attr-defined]
+
+
+def _with_own_state(generators: Iterable[random.Random]) -> list[random.Random]:
+    return [
+        each
+        for each in generators
+        if each is not python_generator() and not isinstance(each, random.SystemRandom)
+    ]
 
 
 def _numpy_generator() -> Any:

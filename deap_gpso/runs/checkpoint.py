@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from deap_gpso.files import check_writable, lock
@@ -113,8 +114,8 @@ class Checkpoint:
                     f"{name} is {stored!s:.200} in the file and {value!s:.200} now"
                 )
         snapshot = decode_snapshot(run, self._codec, swarm)
-        with random_state_kept():
-            set_random_state(snapshot.random_state)  # fails before anything has been changed
+        with random_state_kept():  # a damaged state fails before anything has been changed
+            set_random_state(snapshot.random_state, Random())
         return snapshot
 
     def refusal(self, reason: str) -> CheckpointError:

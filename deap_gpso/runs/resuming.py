@@ -1,6 +1,7 @@
 """Resuming a saved run, once some of its trees have been scored afresh."""
 
 import sys
+from itertools import cycle, islice
 
 from deap import base
 
@@ -34,7 +35,7 @@ def resume(file: Checkpoint, saved: Snapshot, swarm: Swarm, log: Log, has_callba
             "task, pass eaGPSO the earlier population, with its fitness values deleted"
         )
     saved.restore(swarm, log.logbook)
-    set_random_state(saved.random_state)
+    set_random_state(saved.random_state, guidance.rng)
     if swarm.validation:
         swarm.validation.forget_if_changed()
     # Elsewhere the run's own probes notice, and just as those of an unbroken run would.
@@ -50,15 +51,19 @@ def resume(file: Checkpoint, saved: Snapshot, swarm: Swarm, log: Log, has_callba
 
 def _difference(stored: list[Individual], toolbox: base.Toolbox) -> str | None:
     """Describe a fresh score that neither noise nor an edit by `evaluate` explains, if any."""
-    for old, new in zip(stored, _afresh(stored, toolbox), strict=True):
-        if holds(new, genome_of(old)) and not same_values(old.fitness.wvalues, new.fitness.wvalues):
-            sample = Sample(
-                one.fitness.wvalues for one in [new, *_afresh([old] * REPEATS, toolbox)]
-            )
-            if sample.explains(old.fitness.wvalues):
-                return None
-            return f"a tree that scored {old.fitness!s:.60} now scores {new.fitness!s:.60}"
-    return None
+    differing = [
+        (old, new)
+        for old, new in zip(stored, _afresh(stored, toolbox), strict=True)
+        if holds(new, genome_of(old)) and not same_values(old.fitness.wvalues, new.fitness.wvalues)
+    ]
+    if not differing:
+        return None
+    # One sample proves little, since rare wins may have made these trees the bests.
+    for old, new in islice(cycle(differing), CHECKED):
+        repeats = [new, *_afresh([old] * REPEATS, toolbox)]
+        if Sample(one.fitness.wvalues for one in repeats).explains(old.fitness.wvalues):
+            return None
+    return f"a tree that scored {old.fitness!s:.60} now scores {new.fitness!s:.60}"
 
 
 def _afresh(stored: list[Individual], toolbox: base.Toolbox) -> list[Individual]:

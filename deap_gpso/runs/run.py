@@ -112,8 +112,8 @@ class SwarmRun:
 
     def keep(self) -> None:
         """Note what a callback has drawn or announced, and save the run if that is due."""
+        self._swarm.notice_deletions()
         if self._has_callback and not self._is_last:
-            self._swarm.notice_deletions()
             self._take_snapshot()
         if self._file and self._snapshot and self._file.is_due:
             self._file.save(self._snapshot)
@@ -126,8 +126,7 @@ class SwarmRun:
             self._confirm_answer()
         self._swarm.notice_deletions()
         self._swarm.report()
-        if self._swarm.evaluations > self._recorded:
-            self._log.logbook[-1]["nevals"] += self._swarm.evaluations - self._recorded
+        self._log.count_further(self._swarm.evaluations - self._recorded)
 
     @property
     def _is_open(self) -> bool:

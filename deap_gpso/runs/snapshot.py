@@ -26,12 +26,12 @@ class Snapshot(NamedTuple):
     swarm: dict[str, Any]
     logbook: tools.Logbook
     generations: int
-    random_state: tuple[Any, Any]
+    random_state: tuple[Any, ...]
 
     @classmethod
     def take(cls, swarm: Swarm, logbook: tools.Logbook, to_save: bool) -> "Snapshot":
         """Note the state of a run. Only a file needs that of the random generators."""
-        random_state = get_random_state() if to_save else (None, None)
+        random_state = get_random_state(swarm.guidance.rng) if to_save else ()
         return cls(swarm.state(), logbook, len(logbook), random_state)
 
     def restore(self, swarm: Swarm, logbook: tools.Logbook) -> None:

@@ -72,6 +72,13 @@ def test_a_target_a_callback_and_the_clock_stop_a_run():
     assert len(fly(toolbox, ngen=500, max_time=0.01, callback=lambda *_: time.sleep(0.01))[1]) == 1
 
 
+def test_the_last_probe_is_counted_in_each_chapter_too():
+    toolbox, stats = script_toolbox(), tools.MultiStatistics(size=tools.Statistics(len))
+    scored = spy_on(toolbox)
+    _, log = fly(toolbox, None, 300, stats=stats, callback=lambda _, log: len(log) == 4)
+    assert sum(log.chapters["size"].select("nevals")) == len(scored) > 4 * 300
+
+
 def test_nan_ranks_last_and_reaches_neither_population_nor_hall_of_fame():
     toolbox = script_toolbox(lambda t: (math.nan,) if len(t) % 2 else squared_error(t))
     scored, famous = spy_on(toolbox), tools.HallOfFame(3)

@@ -49,6 +49,16 @@ def test_an_extended_run_equals_an_unbroken_one(path, stop):
     assert run(path, 45, seed=2) == run(None, 45)
 
 
+def test_a_swarms_own_generator_goes_on_where_it_was(path):
+    run(path, 3, rng=random.Random(4))
+    assert run(path, 9, rng=random.Random(5)) == run(None, 9, rng=random.Random(4))
+
+
+def test_a_generator_without_a_state_does_not_hinder_a_checkpoint(path):
+    run(path, 1, rng=random.SystemRandom())
+    assert len(read_document(path)["logbook"]["records"]) == 2
+
+
 @pytest.mark.parametrize(
     "value", [(1, 2), {1: (2,)}, np.int64(3), np.arange(3), math.inf, math.nan, "text"], ids=repr
 )

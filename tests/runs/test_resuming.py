@@ -44,6 +44,26 @@ def test_where_the_task_may_change_the_bests_are_scored_again(file, ngen, sd, op
     assert answer.fitness.values[0] == pytest.approx(squared_error(answer)[0] + 22, abs=0.05)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_lucky_wins_are_not_taken_for_another_task(file, seed):
+    toolbox = script_toolbox(lambda _: (float(random.random() < 0.9),))
+    fly(toolbox, 2, seed=seed, **file)
+    assert len(fly(toolbox, 3, seed=seed, **file)[1]) == 4
+
+
+@pytest.mark.parametrize("budget", [100, 120])
+def test_values_that_the_last_callback_deletes_are_in_the_file(file, budget):
+    def announce(swarm, _):
+        for tree in swarm.population:
+            del tree.fitness.values
+
+    toolbox = script_toolbox()
+    fly(toolbox, None, max_evaluations=budget, callback=announce, **file)
+    resumed = fly(toolbox, 6, callback=announce, **file)
+    unbroken = fly(toolbox, 6, callback=announce)
+    assert (summary(resumed[0]), resumed[1]) == (summary(unbroken[0]), unbroken[1])
+
+
 def test_a_run_says_that_it_resumes(file, capsys):
     fly(shifted(0), 2, **file)
     assert not capsys.readouterr().err
