@@ -22,6 +22,7 @@ class Restarts(Wrapper):
         worst: The last few of the initial population.
         age: Moves since the last start.
         last_gain: The age at which the best rank last rose.
+        record: The point that raised it, if any, which the guidance need not have kept.
     """
 
     def __init__(self, inner: Guidance, enabled: bool, smallest: bool) -> None:
@@ -32,6 +33,7 @@ class Restarts(Wrapper):
         self.to_beat: list[Point] = []
         self.smallest: list[Point] = []
         self.worst: list[Point] = []
+        self.record: list[Point] = []
         self.is_flat = False
         self.age = self.last_gain = 0
         self._top: Any = ()
@@ -62,7 +64,7 @@ class Restarts(Wrapper):
                 self.smallest = [max(*self.smallest, point, key=_rank_then_size)]
         self._inner.observe(particle, point)
         if point.rank > self._top:
-            self._top, self.last_gain = point.rank, self.age
+            self._top, self.record, self.last_gain = point.rank, [point], self.age
 
     def found(self) -> list[Point]:
         """Return the bests of all starts and the members that wait, the best first."""
@@ -75,7 +77,7 @@ class Restarts(Wrapper):
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self._top = max(map(by_rank, self.bests()), default=())
+        self._top = max(map(by_rank, self.bests() + self.record), default=())
 
     def _launch(self, candidates: list[Point]) -> list[Point]:
         positions = self._inner.start(candidates)
@@ -83,7 +85,7 @@ class Restarts(Wrapper):
         self.kept = [point for point in self.kept if point not in moving][: len(self.queue)]
         self.queue = self.queue[len(positions) :] + self.queue[: len(positions)]
         self.age = self.last_gain = 0
-        self._top = max(map(by_rank, self.bests()))
+        self._top, self.record = max(map(by_rank, self.bests())), []
         return positions
 
     def _has_stalled(self) -> bool:

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from deap import tools
 
+from deap_gpso.swarm.guidance.ranked import Ranked
 from tests.runs.resumable import run
 from tests.support import MIXED, fly, script_toolbox, spy_on, squared_error, summary
 
@@ -62,6 +63,24 @@ def test_values_that_the_last_callback_deletes_are_in_the_file(file, budget):
     resumed = fly(toolbox, 6, callback=announce, **file)
     unbroken = fly(toolbox, 6, callback=announce)
     assert (summary(resumed[0]), resumed[1]) == (summary(unbroken[0]), unbroken[1])
+
+
+class Forgetful(Ranked):
+    """It keeps no new tree, as the default guidance keeps none that grew too much for its gain."""
+
+    patience = 4
+
+    def observe(self, particle, point):
+        pass
+
+
+def test_a_gain_that_the_guidance_passed_over_still_counts_towards_a_restart(file):
+    toolbox = script_toolbox()
+    for ngen in range(1, 16):
+        resumed = fly(toolbox, ngen, 8, guidance=Forgetful(), **file)[0]
+    draw = random.random()
+    assert summary(fly(toolbox, 15, 8, guidance=Forgetful())[0]) == summary(resumed)
+    assert random.random() == draw
 
 
 def test_a_run_says_that_it_resumes(file, capsys):
