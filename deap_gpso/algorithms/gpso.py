@@ -93,8 +93,8 @@ def eaGPSO(
     if verbose and has_choice:
         print(f"guidance: {swarm.settings['guidance']}")
 
-    watched = callback is not None
-    with SwarmRun(swarm, budget, log, file, progress=progress, has_callback=watched) as run:
+    run = SwarmRun(swarm, budget, log, file, has_callback=callback is not None)
+    with run.opened(progress):
         while run.goes_on:
             while run.needs_move:
                 run.score(swarm.generate(budget.left or None))

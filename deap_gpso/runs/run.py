@@ -1,7 +1,7 @@
 """One call of `eaGPSO`: its generations, how it ends, and rolling back after an exception."""
 
-from contextlib import ExitStack
-from typing import Any, Self
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from deap_gpso.logbook import Log
 from deap_gpso.noise import REPEATS
@@ -18,56 +18,48 @@ from deap_gpso.trees.geometry import Individual
 
 
 class SwarmRun:
-    """Entering it resumes from the checkpoint. An exception rolls back to the last snapshot.
+    """The generations of one run, and its snapshots.
 
     A generation is open from its first evaluation until it gets its record. What only a run that
     ends would do is left out of its last snapshot, so that a longer run goes on as if unbroken.
     """
 
     def __init__(
-        self,
-        swarm: Swarm,
-        budget: Budget,
-        log: Log,
-        file: Checkpoint | None,
-        *,
-        progress: bool,
-        has_callback: bool,
+        self, swarm: Swarm, budget: Budget, log: Log, file: Checkpoint | None, has_callback: bool
     ) -> None:
-        self._swarm, self._budget, self._log, self._file = swarm, budget, log, file
-        self._progress, self._has_callback = progress, has_callback
+        self._swarm, self._budget, self._log = swarm, budget, log
+        self._file, self._has_callback = file, has_callback
         self._snapshot: Snapshot | None = None
         self._is_last = False  # whether the last generation was cut short, or hit the target
         self._outdated_task: int | None = None  # the task that a checkpoint's scores came from
 
-    def __enter__(self) -> Self:
-        swarm, log = self._swarm, self._log
+    @contextmanager
+    def opened(self, progress: bool) -> Iterator[None]:
+        """Resume from the checkpoint. After an exception, roll back to the last snapshot."""
+        swarm, log, file = self._swarm, self._log, self._file
         with ExitStack() as stack:
-            if file := self._file:
+            if file:
                 stack.enter_context(terminate_as_interrupt())
                 stack.enter_context(file.locked())
                 self._snapshot = saved = file.open(swarm, log.stats)
                 if saved and resume(file, saved, swarm, log, self._has_callback):
                     self._outdated_task = swarm.rescoring.refresh.tasks
             self._recorded = sum(log.logbook.select("nevals"))
-            bar = progress_bar(self._budget.total, "eval", show=self._progress, done=self._recorded)
+            bar = progress_bar(self._budget.total, "eval", show=progress, done=self._recorded)
             self._bar = stack.enter_context(bar)
             log.write = self._bar.write
-            if swarm.has_started:
-                self._check_target(swarm.population)
-            self._resources = stack.pop_all()
-        return self
-
-    def __exit__(self, _kind: Any, error: BaseException | None, _traceback: Any) -> None:
-        with self._resources:
-            if error is None:
-                return
-            if self._snapshot:
-                self._snapshot.restore(self._swarm, self._log.logbook)
-            elif isinstance(error, KeyboardInterrupt):  # keep the scores that generation 0 has
-                self._take_snapshot()
-            if self._file and self._snapshot:
-                self._file.save_despite(error, self._snapshot)
+            try:
+                if swarm.has_started:
+                    self._check_target(swarm.population)
+                yield
+            except BaseException as error:
+                if self._snapshot:
+                    self._snapshot.restore(swarm, log.logbook)
+                elif isinstance(error, KeyboardInterrupt):  # keep the scores that generation 0 has
+                    self._take_snapshot()
+                if file and self._snapshot:
+                    file.save_despite(error, self._snapshot)
+                raise
 
     @property
     def goes_on(self) -> bool:

@@ -82,7 +82,7 @@ class Validation(Stateful):
         answer, found = self._answer(), []
         for key, point in self.points.items():
             sign = _sign(point.individual)
-            training = sign * self._guidance.deciding_values(point.individual)[0]
+            training = sign * self._guidance.deciding_values(point)[0]
             validated = (-1 if self._task else sign) * self._total(key)
             found.append(
                 Validated(point.individual, point.size, training, validated, key == answer)
@@ -138,7 +138,7 @@ class Validation(Stateful):
             for key in keys
         ]
         points = self.points.values()
-        trained = [-self._guidance.deciding_values(p.individual)[0] for p in points if self._task]
+        trained = [-self._guidance.deciding_values(point)[0] for point in points if self._task]
         sizes = [point.size for point in points]
         answer = answer_among(sizes, scores, noisy=self.agreed < 0, losses=trained)
         return None if answer is None else keys[answer]

@@ -121,9 +121,9 @@ class Guidance(Stateful, ABC):
         """Return points in their order of merit, the best first."""
         return sorted(points, key=by_rank, reverse=True)
 
-    def deciding_values(self, individual: Individual) -> Sequence[float]:
+    def deciding_values(self, point: Point) -> Sequence[float]:
         """Return the weighted values that decide the order, on which noise is judged."""
-        return individual.fitness.wvalues  # type: ignore[no-any-return]
+        return point.wvalues
 
     def reaches(self, individual: Individual, target: tuple[float, ...]) -> bool:
         """Tell whether an individual is as good as `eaGPSO`'s target: the first few values."""
@@ -156,8 +156,8 @@ class Wrapper(Guidance):
     def order(self, points: Iterable[Point]) -> list[Point]:
         return self._inner.order(points)
 
-    def deciding_values(self, individual: Individual) -> Sequence[float]:
-        return self._inner.deciding_values(individual)
+    def deciding_values(self, point: Point) -> Sequence[float]:
+        return self._inner.deciding_values(point)
 
     def revise(self, revised: Callable[[Point], Point]) -> None:
         self._inner.revise(revised)

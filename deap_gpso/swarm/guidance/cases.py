@@ -51,8 +51,8 @@ class Cases(Guidance):
     def order(self, points: Iterable[Point]) -> list[Point]:
         return sorted(points, key=_merit, reverse=True)
 
-    def deciding_values(self, individual: Individual) -> Sequence[float]:
-        return (sum(individual.fitness.wvalues),)
+    def deciding_values(self, point: Point) -> Sequence[float]:
+        return (sum(point.wvalues),)
 
     def reaches(self, individual: Individual, target: tuple[float, ...]) -> bool:
         """A single number is a total: of errors if no weight is positive, otherwise of scores."""

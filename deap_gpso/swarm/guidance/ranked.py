@@ -24,9 +24,8 @@ class Ranked(Guidance):
     def rank(self, individual: Individual) -> tuple[Any, ...]:
         return rank(individual, self._key)
 
-    def deciding_values(self, individual: Individual) -> Sequence[float]:
-        values: Sequence[float] = individual.fitness.wvalues
-        return values if self._key else values[:1]  # the others only break ties
+    def deciding_values(self, point: Point) -> Sequence[float]:
+        return point.wvalues if self._key else point.wvalues[:1]  # the others only break ties
 
     def start(self, points: list[Point]) -> list[Point]:
         chosen = set(self.order(points)[: len(self.neighbourhoods)])

@@ -68,7 +68,7 @@ class Refresh(Stateful):
         fresh = {
             old: replace(new, rescores=1)
             for old, new in self.fresh
-            if is_new_task or old.stale or self._is_fluke(old, new)
+            if is_new_task or old.stale or self._is_fluke(new)
         }
         stand_ins = cycle(self._guidance.order(fresh.values()))
         for point in self._guidance.bests():
@@ -84,7 +84,7 @@ class Refresh(Stateful):
         self.due, self.fresh = [], []
         return revised
 
-    def _is_fluke(self, old: Point, new: Point) -> bool:
+    def _is_fluke(self, new: Point) -> bool:
         """Tell whether a score has failed its probe and its checks, in a steady fitness."""
         return self.proof == SUSPECTED and new is self.fresh[0][1] and not self._level.matters
 

@@ -28,7 +28,7 @@ class NoiseLevel(Stateful):
     """
 
     def __init__(self, guidance: Guidance) -> None:
-        self._deciding = guidance.deciding_values
+        self._values = guidance.deciding_values
         self.seen, self.count, self.relative = False, 0, 0.0
         self.variances: list[float] = []
         self.samples: list[Point] = []
@@ -104,9 +104,6 @@ class NoiseLevel(Stateful):
         """Return the difference between two scores in standard deviations."""
         pairs = zip(self._gaps(first, second), self.variances, strict=False)
         return max(abs(gap) / (math.sqrt(variance) or math.ulp(0)) for gap, variance in pairs)
-
-    def _values(self, point: Point) -> Sequence[float]:
-        return self._deciding(point.individual)
 
     def _gaps(self, first: Point, second: Point) -> list[float]:
         return list(map(sub, self._values(first), self._values(second)))
