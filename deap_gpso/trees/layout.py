@@ -103,6 +103,8 @@ class Layout:
                 height = donor.height + shift
             while chr(height) not in levels:
                 height -= 1
+        elif self.nodes[own] is donor.nodes[other]:
+            return self
         nodes = self.nodes.copy()
         nodes[own:stop] = donor.nodes[other:end]
         child = Layout(nodes, levels, height, self.untyped and donor.untyped)
