@@ -96,8 +96,7 @@ class SwarmRun:
                 "validations": swarm.validation.calls - earlier,
                 "validated": next(answer, float("nan")),
             }
-        leaders = swarm.leaders if self._log.stats else []
-        self._log.record(leaders, swarm.evaluations - self._recorded, **columns)
+        self._log.record(swarm.leaders, swarm.evaluations - self._recorded, **columns)
         self._recorded, self._is_last = swarm.evaluations, is_cut or self._budget.on_target
         if not self._is_last:
             self._take_snapshot()

@@ -92,6 +92,7 @@ class Swarm:
     Attributes:
         population: The list passed in.
         size: The number of particles.
+        leaders: The fittest tree so far, and the bests that guide the particles now.
         validation: With `validate`, what it has found. Its `tradeoff` lists the validated trees.
     """
 
@@ -157,6 +158,7 @@ class Swarm:
         self.validation = None if validate is None else Validation(validate, toolbox, inner)
         self._population = Population(population, toolbox.clone)
         self._fame = Fame(halloffame, inner.rank)
+        self.leaders: list[Individual] = []
         self._positions: list[Point] = []
         self._asked = 0
         self.settings: dict[str, Any] = {
@@ -194,13 +196,6 @@ class Swarm:
         """The answer so far."""
         self._check_started()
         return self.population[0]
-
-    @property
-    def leaders(self) -> list[Individual]:
-        """The fittest tree so far, and the bests that guide the particles now."""
-        found, guiding = self.rescoring.found(), set(self.guidance.bests())
-        others = [point for point in found[1:] if point in guiding and point.rank]
-        return [point.individual for point in [found[0], *others]]
 
     @property
     def due(self) -> int:
@@ -272,17 +267,19 @@ class Swarm:
             self.validation.update(self.rescoring)
 
     def report(self) -> None:
-        """Fill `population` and the hall of fame, whose values a user may then delete."""
+        """Fill `population`, `leaders` and the hall of fame. A user may then delete the values."""
         if not self._positions:  # generation 0 was interrupted
             self.population[:] = [request[0] for request in self._scheduler.waiting]
             return
-        found = self.rescoring.found()
+        found, bests = self.rescoring.found(), set(self.guidance.bests())
+        others = [point for point in found[1:] if point in bests and point.rank]
+        self.leaders = [point.individual for point in [found[0], *others]]
         # NaN or an outdated score would mislead `tools.selBest`.
         trusted = [point for point in found if point.rank]
         if self.validation:
             trusted = self.validation.lead(trusted)
         self._fame.show(trusted, self.rescoring.steady, self.rescoring.refresh.tasks)
-        held = [point.individual for point in self._positions + self.guidance.bests()]
+        held = [point.individual for point in [*self._positions, *bests]]
         self._population.show(trusted or found, [*held, *(self.halloffame or ())])
 
     def notice_deletions(self) -> None:
