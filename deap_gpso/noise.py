@@ -11,6 +11,7 @@ Values: TypeAlias = Sequence[Any]  # one score: a number for each fitness weight
 
 REPEATS = 8  # equal scores after which a fitness is taken to be exact
 _ROUNDING = 1e-9  # a parallel sum differs by less from one call to the next
+_FAR = 20  # a score so many times as far off as a claim is a penalty, which does not explain it
 
 
 def same_values(first: Values, second: Values) -> bool:
@@ -89,4 +90,9 @@ class Sample:
         totals = self.table.sum(axis=1)
         if not (self.noisy and len(totals)):
             return False
-        return bool(abs(as_floats(claimed).sum() - np.median(totals)) <= 2 * np.ptp(totals))
+        total, median = as_floats(claimed).sum(), np.median(totals)
+        gap = abs(total - median)
+        near = totals[abs(totals - median) <= _FAR * gap]
+        return bool(
+            totals.min() <= total <= totals.max() or (near.size and gap <= 2 * np.ptp(near))
+        )

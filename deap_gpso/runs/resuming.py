@@ -16,6 +16,7 @@ from deap_gpso.trees.genome import genome_of, holds
 from deap_gpso.trees.geometry import Individual
 
 CHECKED = 8  # stored trees that are scored afresh
+CHANCES = 56  # that those which differ get between them, to repeat a stored score
 
 
 def resume(file: Checkpoint, saved: Snapshot, swarm: Swarm, log: Log, has_callback: bool) -> bool:
@@ -58,10 +59,14 @@ def _difference(stored: list[Individual], toolbox: base.Toolbox) -> str | None:
     ]
     if not differing:
         return None
-    # One sample proves little, since rare wins may have made these trees the bests.
-    for old, new in islice(cycle(differing), CHECKED):
-        repeats = [new, *_afresh([old] * REPEATS, toolbox)]
-        if Sample(one.fitness.wvalues for one in repeats).explains(old.fitness.wvalues):
+    old, new = differing[0]
+    sample = Sample(one.fitness.wvalues for one in [new, *_afresh([old] * REPEATS, toolbox)])
+    if sample.explains(old.fitness.wvalues):
+        return None
+    # Rare wins may have made these trees the bests, and a few scores seldom show another.
+    olds = list(islice(cycle(tree for tree, _ in differing), CHANCES))
+    for tree, twin in zip(olds, _afresh(olds, toolbox), strict=True):
+        if same_values(tree.fitness.wvalues, twin.fitness.wvalues):
             return None
     return f"a tree that scored {old.fitness!s:.60} now scores {new.fitness!s:.60}"
 

@@ -52,6 +52,18 @@ def test_lucky_wins_are_not_taken_for_another_task(file, seed):
     assert len(fly(toolbox, 3, seed=seed, **file)[1]) == 4
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_rare_penalties_do_not_hide_changed_data(file, seed):
+    def flaky(shift):
+        return script_toolbox(
+            lambda tree: (1e6 if random.random() < 0.1 else squared_error(tree)[0] + shift,)
+        )
+
+    fly(flaky(0), 2, seed=seed, **file)
+    with pytest.raises(ValueError, match="has changed"):
+        fly(flaky(22), 2, seed=seed + 100, **file)
+
+
 @pytest.mark.parametrize("budget", [100, 120])
 def test_values_that_the_last_callback_deletes_are_in_the_file(file, budget):
     def announce(swarm, _):
