@@ -27,7 +27,8 @@ class Log:
 
     def count_further(self, nevals: int) -> None:
         """Add evaluations to the last record, of which each chapter has a copy."""
-        for book in (self.logbook, *self.logbook.chapters.values()):
+        books = [self.logbook, *self.logbook.chapters.values()] if nevals else []
+        for book in filter(None, books):  # reading a chapter that is not there makes an empty one
             book[-1]["nevals"] += nevals
 
 

@@ -75,7 +75,11 @@ def test_a_target_a_callback_and_the_clock_stop_a_run():
 def test_the_last_probe_is_counted_in_each_chapter_too():
     toolbox, stats = script_toolbox(), tools.MultiStatistics(size=tools.Statistics(len))
     scored = spy_on(toolbox)
-    _, log = fly(toolbox, None, 300, stats=stats, callback=lambda _, log: len(log) == 4)
+
+    def is_done(_, log):
+        return len(log) == 4 or log.chapters["none of the statistics"]
+
+    _, log = fly(toolbox, None, 300, stats=stats, callback=is_done)
     assert sum(log.chapters["size"].select("nevals")) == len(scored) > 4 * 300
 
 
