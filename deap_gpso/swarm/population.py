@@ -53,6 +53,7 @@ class Fame:
     def __init__(self, halloffame: Any, rank: Callable[[Individual], tuple[Any, ...]]) -> None:
         self._hall, self._rank = halloffame, rank
         self._is_plain = is_plain_halloffame(halloffame)
+        self._has_own_update = halloffame is not None and not self._is_plain
         self._own: list[Point] = []  # this run's entries, and the trees that may join them
         self._others: list[Point] = []  # other runs' entries, with those that have made way
         self._written: list[Individual] = []
@@ -65,7 +66,7 @@ class Fame:
         if self._is_plain:
             if better := [point for point in points if point.rank > self._bar]:
                 self._own, self._answer = self._own + better, None
-        elif self._hall is not None:
+        elif self._has_own_update:
             self._notice_others()
             self._hall.update([point.individual for point in points if point.rank])
             self._written = list(self._hall)
@@ -91,17 +92,16 @@ class Fame:
     def state(self) -> dict[str, Any]:
         """Return this run's entries and the others'."""
         own = self._own
-        if self._hall is not None and not self._is_plain:
+        if self._has_own_update:
             own = [Point(tree, _UNUSED) for tree in self._written]
         return {"own": list(own), "others": list(self._others), "task": self._task}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Return to a `state`, and keep what other runs have put in since. `show` must follow."""
         self._own, self._task, self._answer = list(state["own"]), state["task"], None
-        if self._hall is not None:
-            self._notice_others()
+        self._notice_others()
         self._others = list({id(p.individual): p for p in self._others + state["others"]}.values())
-        if self._hall is not None and not self._is_plain:
+        if self._has_own_update:
             self._hall.clear()
             for point in reversed(self._own):  # of equals, the last inserted is first
                 self._hall.insert(point.individual)
@@ -109,7 +109,7 @@ class Fame:
             self._written = list(self._hall)
 
     def _notice_others(self) -> None:
-        present, written = list(self._hall), self._written
+        present, written = list(self._hall or ()), self._written
         if len(present) == len(written) and all(map(is_, present, written)):
             return
         known = set(map(id, written))

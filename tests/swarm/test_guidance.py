@@ -17,6 +17,7 @@ import deap_gpso
 from deap_gpso.operators import lexicase
 from deap_gpso.problems.individuals import WeightedTree
 from deap_gpso.scoring import non_dominated
+from deap_gpso.swarm.guidance import Guidance
 from deap_gpso.swarm.guidance.cases import Cases
 from tests.support import MIXED, fly, script_toolbox, spy_on, summary
 
@@ -358,3 +359,31 @@ def test_cases_restart_only_after_the_patience_given(patience, starts):
                 tree.fitness.values = (-min(move, 100), 0)
             swarm.observe(trees)
     assert start.call_count == starts
+
+
+class LeastUsed(Guidance):
+    """The four best points guide in turn."""
+
+    def start(self, points):
+        self.uses = dict.fromkeys(self.order(points)[:4], 0)
+        return points[: len(self.neighbourhoods)]
+
+    def guides(self):
+        guide = min(self.uses, key=self.uses.get)
+        self.uses[guide] += 1
+        return [(guide, guide)] * len(self.neighbourhoods)
+
+    def observe(self, particle, point):
+        self.uses = {best: self.uses.get(best, 0) for best in self.order([*self.uses, point])[:4]}
+
+    def bests(self):
+        return list(self.uses)
+
+
+def test_points_that_are_keys_of_a_guidance_are_stored_and_scored_on_a_new_task(tmp_path):
+    file = {"checkpoint": tmp_path / "run.json", "pset": MIXED, "callback": lambda *_: None}
+    fly(script_toolbox(lambda tree: (sum(errors(tree)),)), 3, guidance=LeastUsed(), **file)
+    guidance = LeastUsed()
+    fly(script_toolbox(lambda tree: (sum(errors(tree)) + 50,)), 6, guidance=guidance, **file)
+    for point in guidance.uses:
+        assert point.wvalues[0] == pytest.approx(-sum(errors(point.individual)) - 50)
