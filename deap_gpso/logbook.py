@@ -27,9 +27,9 @@ class Log:
 
     def count_further(self, nevals: int) -> None:
         """Add evaluations to the last record, of which each chapter has a copy."""
-        books = [self.logbook, *self.logbook.chapters.values()] if nevals else []
-        for book in filter(None, books):  # reading a chapter that is not there makes an empty one
-            book[-1]["nevals"] += nevals
+        for book in (self.logbook, *self.logbook.chapters.values()):
+            if nevals and book:  # reading a chapter that is not there makes an empty one
+                book[-1]["nevals"] += nevals
 
 
 def copy_records(source: tools.Logbook, target: tools.Logbook, count: int) -> None:

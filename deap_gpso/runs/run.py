@@ -115,7 +115,6 @@ class SwarmRun:
             self._file.save(self._snapshot)
         if not (self._is_last or self._budget.on_target):
             self._confirm_answer()
-        self._swarm.notice_deletions()
         self._swarm.report()
         self._log.count_further(self._swarm.evaluations - self._recorded)
 
